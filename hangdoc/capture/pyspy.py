@@ -49,7 +49,7 @@ def python_stacks(pid: int, moving: bool) -> list[PythonStack]:
     while True:
         attempts -= 1
         try:
-            return msgspec.json.decode(run_tool(command, DEADLINE), type=list[PythonStack])
+            return msgspec.json.decode(run_tool(command, DEADLINE, brief=True), type=list[PythonStack])
         except (ToolFailed, msgspec.MsgspecError, UnicodeError) as error:
             if not attempts:
                 reason = str(error).rstrip(".")

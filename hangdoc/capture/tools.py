@@ -21,8 +21,12 @@ def start_tool(
     files: tuple[int, ...] = (),
     stdin: int = subprocess.DEVNULL,
     stderr: int = subprocess.PIPE,
+    brief: bool = False,
 ) -> "subprocess.Popen[bytes]":
-    """The kernel kills it when the calling thread ends, however that comes about."""
+    """The kernel kills it when the calling thread ends, however that comes about, unless it is `brief`.
+
+    Arranging that takes a whole fork where a vfork would do, which in a daemon costs as much as a run of py-spy.
+    """
     try:
         return subprocess.Popen(
             command,
@@ -34,20 +38,24 @@ def start_tool(
             cwd="/",
             pass_fds=files,
             start_new_session=True,
-            preexec_fn=partial(die_with_parent, os.getpid()),
+            preexec_fn=None if brief else partial(die_with_parent, os.getpid()),
         )
     except OSError as error:
         raise ToolFailed(f"{os.path.basename(command[0])} could not be started: {error.strerror}") from None
 
 
 def run_tool(
-    command: list[str], deadline: float, variables: dict[str, str] | None = None, files: tuple[int, ...] = ()
+    command: list[str],
+    deadline: float,
+    variables: dict[str, str] | None = None,
+    files: tuple[int, ...] = (),
+    brief: bool = False,
 ) -> bytes:
     """Its output. It inherits only the descriptors in `files`. Raises ToolFailed."""
     name = os.path.basename(command[0])
     # PYTHONPATH and PYTHONHOME would reach gdb's Python, and DEBUGINFOD_URLS would send it to the network.
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("PYTHON", "DEBUGINFOD"))}
-    tool = start_tool(command, environment | (variables or {}), files)
+    tool = start_tool(command, environment | (variables or {}), files, brief=brief)
     try:
         output, errors = tool.communicate(timeout=deadline)
     except subprocess.TimeoutExpired:
