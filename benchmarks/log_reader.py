@@ -46,10 +46,10 @@ def write_log(path: Path, line: Callable[[int, float], str], size: int) -> None:
 
 
 def read(path: Path) -> None:
-    from hangdoc.parse.log_file import read_log
+    from hangdoc.report import material
 
     started, cpu_started = time.perf_counter(), time.process_time()
-    causes = [event.cause for event in read_log(path).events]
+    causes = [event.cause for event in material.read([str(path)])[0].oom]
     wall, cpu = time.perf_counter() - started, time.process_time() - cpu_started
     if causes != ["fragmented"]:
         sys.exit(f"misread: {causes}")

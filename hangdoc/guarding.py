@@ -1,21 +1,18 @@
 """The side of `hangdoc.guard()` that runs in the job: the hook, the limit, and an explanation where the user looks."""
 
 import atexit
-import fcntl
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from typing import Any
 
+from hangdoc.capture.access import needs_consent
 from hangdoc.errors import HangdocError
 from hangdoc.hook import _hangdoc_hook as hook
 from hangdoc.linux import PR_SET_PTRACER, prctl
 from hangdoc.units import parse_duration
 from hangdoc.watch import launch, memory_limit
 from hangdoc.watch.settings import Settings
-
-HOOK_PIPE_SIZE = 1 << 20
 
 
 class Guard(hook.Hook):
@@ -87,13 +84,9 @@ def _size(limit: int | str) -> int:
 def _start(settings: Settings) -> Guard:
     if "_hangdoc_hook" in sys.modules and hook.VARIABLE in os.environ:
         return Guard(*map(int, os.environ[hook.VARIABLE].split(":")))  # `hangdoc run` watches already.
-    reader, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+    reader, writer = launch.open_hook_pipe()
     try:
-        with suppress(OSError):
-            fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, HOOK_PIPE_SIZE)
-        started = Guard(
-            _start_watcher(settings, reader, writer), reader, os.fstat(reader).st_ino, launch.needs_consent()
-        )
+        started = Guard(_start_watcher(settings, reader, writer), reader, os.fstat(reader).st_ino, needs_consent())
     finally:
         os.close(reader)
         os.close(writer)
@@ -127,13 +120,14 @@ def _explanation(facts: dict[str, Any], listed: dict[str, Any]) -> str:
     import msgspec
 
     from hangdoc.diagnose import memory, shortage
+    from hangdoc.diagnose.stacks import users_line
     from hangdoc.model.memory import Listing, OomEvent
     from hangdoc.model.snapshot import Frame, Snapshot
     from hangdoc.parse.oom_log import read_failure
     from hangdoc.report.memory import indented
-    from hangdoc.report.text import plain
+    from hangdoc.report.summary import plain
 
-    line = shortage.users_line(os.getpid(), [Frame("python", *place) for place in facts["frames"]])
+    line = users_line(os.getpid(), [Frame("python", *place) for place in facts["frames"]])
     event = msgspec.structs.replace(read_failure(facts["failure"]) or OomEvent("error"), asked_at=line)
     event = shortage.with_listing(event, msgspec.convert(listed, Listing))
     (finding,) = memory.explain([event])

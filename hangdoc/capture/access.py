@@ -3,10 +3,15 @@
 import os
 
 from hangdoc.capture import procfs
+from hangdoc.process_names import WATCHER_NAME
 
 CAP_SYS_PTRACE = 19
-WATCHER_NAME = "hangdoc-watcher"
 YAMA = "/proc/sys/kernel/yama/ptrace_scope"
+
+
+def needs_consent() -> bool:
+    """Whether a process must name those that may trace it."""
+    return procfs.text(YAMA).strip() == "1"
 
 
 def may_read(pid: int) -> bool:

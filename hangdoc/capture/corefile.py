@@ -14,10 +14,9 @@ from hangdoc.capture.stack_copy import ThreadCopy
 from hangdoc.linux import memory_file
 
 IDENT = elf.MAGIC + b"\1\3"  # version 1, GNU/Linux
-ET_EXEC, ET_CORE = 2, 4
 SHT_PROGBITS, SHT_STRTAB, SHT_NOBITS = 1, 3, 8
 SHF_ALLOC, SHF_EXECINSTR = 2, 4
-NT_PRSTATUS, PRSTATUS_PID, PRSTATUS_REGISTERS = 1, 32, 112
+PRSTATUS_PID, PRSTATUS_REGISTERS = 32, 112
 SECTION_NAMES = b"\0.text\0.eh_frame\0.shstrtab\0"
 # A CIE that no FDE refers to: id 0, version 1, no augmentation, alignments 1 and -8, return address in column 16.
 FILLER = b"\0\0\0\0\1\0\1\x78\x10"
@@ -56,7 +55,7 @@ def _write_core(core: BinaryIO, threads: list[ThreadCopy], architecture: Archite
         status = bytearray(architecture.prstatus_size)
         struct.pack_into("<i", status, PRSTATUS_PID, thread.tid)
         status[PRSTATUS_REGISTERS : PRSTATUS_REGISTERS + len(thread.registers)] = thread.registers
-        notes += struct.pack("<III8s", 5, len(status), NT_PRSTATUS, b"CORE") + status
+        notes += struct.pack("<III8s", 5, len(status), elf.NT_PRSTATUS, b"CORE") + status
     stacks = [(address, data) for thread in threads for address, data in thread.stacks.items() if data]
     offset = elf.HEADER.size + elf.SEGMENT.size * (1 + len(stacks))
     segments = [elf.Segment(elf.PT_NOTE, 0, offset, 0, 0, len(notes), 0, 4)]
@@ -64,7 +63,9 @@ def _write_core(core: BinaryIO, threads: list[ThreadCopy], architecture: Archite
     for address, data in stacks:
         segments.append(elf.Segment(elf.PT_LOAD, 6, offset, address, 0, len(data), len(data), 1))
         offset += len(data)
-    header = elf.Header(IDENT, ET_CORE, architecture.elf_machine, segments_at=elf.HEADER.size, segments=len(segments))
+    header = elf.Header(
+        IDENT, elf.ET_CORE, architecture.elf_machine, segments_at=elf.HEADER.size, segments=len(segments)
+    )
     core.writelines([elf.HEADER.pack(*header), *(elf.SEGMENT.pack(*segment) for segment in segments), notes])
     core.writelines(data for _, data in stacks)
     core.flush()
@@ -87,7 +88,7 @@ def _write_unwind_table(library: BinaryIO, code: range, records: dict[int, bytes
         elf.Section(7, SHT_PROGBITS, SHF_ALLOC, first, RECORDS_AT, end - first),
         elf.Section(17, SHT_STRTAB, offset=names_at, size=len(SECTION_NAMES)),
     ]
-    header = elf.Header(IDENT, ET_EXEC, architecture.elf_machine, segments_at=elf.HEADER.size, segments=1)
+    header = elf.Header(IDENT, elf.ET_EXEC, architecture.elf_machine, segments_at=elf.HEADER.size, segments=1)
     header = header._replace(sections_at=sections_at, sections=len(sections), names_section=3)
     library.writelines([elf.HEADER.pack(*header), elf.SEGMENT.pack(*segment)])
     library.writelines([*(elf.SECTION.pack(*section) for section in sections), SECTION_NAMES])

@@ -152,7 +152,7 @@ def _judge(answer: _Answer) -> GpuSample:
     cards = tuple(Card(r.name, r.utilisation, r.used, r.total) for r in readings)
     # In a container NVML may give the host's PIDs, and one of those can equal one of ours by chance.
     ours = {pid for pid in listed if os.path.exists(f"/proc/{pid}")}
-    busy = {pid: _any(reading.keeps_busy(pid) for reading in readings) for pid in ours}
+    busy = {pid: busy_in_any(reading.keeps_busy(pid) for reading in readings) for pid in ours}
     if ours != listed and not all_idle:
         busy = {pid: state or None for pid, state in busy.items()}
     memory: dict[int, int] = {}
@@ -163,6 +163,7 @@ def _judge(answer: _Answer) -> GpuSample:
     return GpuSample(busy, {pid: memory[pid] for pid in memory.keys() & ours}, cards, answer.driver, all_idle, memory)
 
 
-def _any(states: Iterable[bool | None]) -> bool | None:
+def busy_in_any(states: Iterable[bool | None]) -> bool | None:
+    """None stands for what could not be told."""
     found = set(states)
     return True if True in found else None if None in found else False

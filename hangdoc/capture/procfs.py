@@ -5,8 +5,8 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
+KERNEL_THREAD = 0x20_0000  # PF_KTHREAD
 MOST_ANCESTORS = 64
-GONE = (FileNotFoundError, ProcessLookupError)
 
 
 def read(path: str) -> bytes:

@@ -14,11 +14,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import BinaryIO, NoReturn, TypeVar, cast
 
+from hangdoc.capture import elf
 from hangdoc.capture.tools import ToolFailed
 from hangdoc.linux import die_with_parent, libc
 
 DETACH, GETREGSET, SEIZE, INTERRUPT = 17, 0x4204, 0x4206, 0x4207
-NT_PRSTATUS, NT_PRFPREG = 1, 2
 WAIT_FOR_THREADS = 0x4000_0000  # __WALL
 LARGEST_REGISTER_SET = 1024
 
@@ -54,7 +54,7 @@ def next_stop(timeout: float) -> tuple[int, int | None] | None:
         signal.sigtimedwait([signal.SIGCHLD], left)
 
 
-def registers(tid: int, kind: int = NT_PRSTATUS) -> bytes:
+def registers(tid: int, kind: int = elf.NT_PRSTATUS) -> bytes:
     buffer = ctypes.create_string_buffer(LARGEST_REGISTER_SET)
     vector = (ctypes.c_size_t * 2)(ctypes.addressof(buffer), LARGEST_REGISTER_SET)
     _request(GETREGSET, tid, kind, ctypes.addressof(vector))

@@ -10,7 +10,7 @@ import re
 import time
 from typing import NamedTuple
 
-from hangdoc.capture import arch, procfs, ptrace
+from hangdoc.capture import arch, elf, procfs, ptrace
 from hangdoc.capture.memory import Memory, as_words
 from hangdoc.capture.tools import ToolFailed
 
@@ -73,7 +73,7 @@ def _sample(memory: Memory, tid: int) -> State | None:
         stop = ptrace.next_stop(STOP_DEADLINE)
         if stop is None or stop[1] is None or not arch.HOST:
             return None
-        general, floating = as_words(ptrace.registers(tid)), ptrace.registers(tid, ptrace.NT_PRFPREG)
+        general, floating = as_words(ptrace.registers(tid)), ptrace.registers(tid, elf.NT_PRFPREG)
         pointed_at = [memory.some(word, POINTED_AT) for word in general]
         ptrace.release(tid, stop[1])
     except OSError:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hangdoc.capture import ancestor, arch, procfs
 
 NANOSECONDS_PER_TICK = 10_000_000
+CPUCLOCK_SCHED = 2
 REREADS = 3
 REREAD_PAUSE = 0.001
 
@@ -37,6 +38,14 @@ class Task(NamedTuple):
     written: int
     last_scheduled: float | None
     """Seconds, on the scheduler's own clock."""
+
+
+def process_cpu(pid: int) -> int | None:
+    """Nanoseconds, of all its threads. None if it is gone."""
+    try:
+        return time.clock_gettime_ns(~pid << 3 | CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) makes it
+    except OSError:
+        return None
 
 
 def counters(pid: int, tid: int) -> Counters | None:

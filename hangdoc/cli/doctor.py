@@ -11,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from hangdoc.report.text import plain
+    from hangdoc.report.summary import plain
     from hangdoc.watch import doctor
 
     abilities = doctor.examine(arguments.pid, options.settings(arguments))

@@ -16,7 +16,7 @@ def execute(arguments: argparse.Namespace) -> int:
     import msgspec
 
     from hangdoc.daemon import status
-    from hangdoc.report.text import plain
+    from hangdoc.report.summary import plain
 
     daemons = status.running()
     if not daemons:

@@ -9,9 +9,8 @@ from hangdoc.capture import procfs
 from hangdoc.capture.cpython.runtime import INTERPRETER_FILE
 from hangdoc.daemon.configuration import LIBRARIES, Selection
 from hangdoc.diagnose.labels import PATTERN_SECONDS, compiled
-from hangdoc.watch.attach import KERNEL_THREAD
+from hangdoc.process_names import FRONT_NAME
 from hangdoc.watch.family import is_ours
-from hangdoc.watch.protocol import FRONT_NAME
 
 LONGEST_RECHECK = 60.0
 SHELLS = ("sh", "bash", "dash", "zsh")
@@ -59,7 +58,7 @@ class Discovery:
             self._known[stat.pid] = known = _Known(stat.identity, now)
         known.recheck_at = now + min(LONGEST_RECHECK, (now - known.first_seen) / 4)
         # Reading the memory map of a process that is stuck in the kernel can block.
-        if stat.flags & KERNEL_THREAD or stat.state in "DZX" or is_ours(stat):
+        if stat.flags & procfs.KERNEL_THREAD or stat.state in "DZX" or is_ours(stat):
             return False
         size = procfs.text(f"/proc/{stat.pid}/statm").partition(" ")[0]
         if size != known.size:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 
-from hangdoc.capture.nvml import DEADLINE, Gpus, GpuSample
+from hangdoc.capture.nvml import DEADLINE, Gpus, GpuSample, busy_in_any
 
 PERIOD = 1.0
 LINGER = 30.0
@@ -65,6 +65,6 @@ class GpuView:
         readable = [sample for sample in samples if sample]
         if len(readable) < len(samples):
             return None
-        states = {pid: {sample.is_busy(pid) for sample in readable} for each in readable for pid in each.busy}
-        busy = {pid: True if True in seen else None if None in seen else False for pid, seen in states.items()}
+        pids = {pid for sample in readable for pid in sample.busy}
+        busy = {pid: busy_in_any(sample.is_busy(pid) for sample in readable) for pid in pids}
         return readable[-1]._replace(busy=busy, all_idle=all(sample.all_idle for sample in readable))

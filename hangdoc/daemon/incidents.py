@@ -12,7 +12,7 @@ from pathlib import Path
 from hangdoc.daemon.configuration import Configuration
 from hangdoc.daemon.log import WARNING, Log
 from hangdoc.model.diagnosis import Incident
-from hangdoc.report import store, text
+from hangdoc.report import store, summary
 from hangdoc.units import format_duration
 from hangdoc.watch.reporter import Reporter
 
@@ -36,7 +36,7 @@ class DaemonReporter(Reporter):
         self._tally.incidents[diagnosis.verdict] += 1
         cause = f" Cause: {diagnosis.findings[0].id}." if diagnosis.findings else ""
         self._log.write(
-            f"{diagnosis.verdict}: {text.headline(incident)}.{cause} {where * bool(self.folder)}".strip(), WARNING
+            f"{diagnosis.verdict}: {summary.headline(incident)}.{cause} {where * bool(self.folder)}".strip(), WARNING
         )
         if not self.folder:
             self._log.once(where)

@@ -39,7 +39,7 @@ class Shared(NamedTuple):
 def follows_oom(incident: Incident) -> bool:
     snapshot = incident.snapshot
     window = incident.diagnosis.stalled_for + LAST_PROGRESS_AFTER_OOM * snapshot.stall
-    ages = [event.age for event in snapshot.oom if event.severity != "warning"]
+    ages = [event.age for event in snapshot.oom if event.is_failure]
     return (
         any(
             event.out_of_memory and (event.kind == "exception" or (event.age or 0) <= window)

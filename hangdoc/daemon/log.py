@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
-from hangdoc.report.text import plain
+from hangdoc.report.summary import plain
 from hangdoc.watch.reporter import tell
 
 ERROR, WARNING, INFO = 3, 4, 6

@@ -48,16 +48,17 @@ def own_file() -> Path:
 
 
 def publish(status: DaemonStatus) -> None:
-    path = own_file()
-    path.parent.mkdir(0o755, parents=True, exist_ok=True)
-    replace_file(path, msgspec.json.encode(status))
+    _leave(own_file(), msgspec.json.encode(status))
 
 
 def announce_reports(out: str) -> None:
     """For `hangdoc report`, which must find them after the daemon has stopped too."""
-    path = own_file().with_name(places.REPORTS_POINTER)
+    _leave(own_file().with_name(places.REPORTS_POINTER), os.fsencode(out))
+
+
+def _leave(path: Path, data: bytes) -> None:
     path.parent.mkdir(0o755, parents=True, exist_ok=True)
-    replace_file(path, os.fsencode(out))
+    replace_file(path, data)
 
 
 def running() -> list[DaemonStatus]:

@@ -45,7 +45,7 @@ def of_hang(diagnosis: Diagnosis, match: Match | None, ring: list[Node], awaited
 
 def of_shortage(diagnosis: Diagnosis, snapshot: Snapshot) -> Diagnosis:
     """Sizes are left out: they follow the machine and the batch."""
-    event = next((event for event in reversed(snapshot.oom) if event.severity != "warning"), None)
+    event = next((event for event in reversed(snapshot.oom) if event.is_failure), None)
     if not event or not diagnosis.findings:
         return diagnosis
     op = (event.op or "").rpartition("/")[2].rstrip("_0123456789")

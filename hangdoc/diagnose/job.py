@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hangdoc.diagnose.roles import Role, Roles, knowledge
 from hangdoc.diagnose.stacks import Stack, Stacks, culprit
-from hangdoc.model.diagnosis import Culprit
+from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Event, Process, Snapshot, Thread, Wait
 
 

@@ -8,8 +8,9 @@ from hangdoc.diagnose import words
 from hangdoc.diagnose.job import Job, Node
 from hangdoc.diagnose.labels import PATTERN_SECONDS, CutOff, Labels
 from hangdoc.diagnose.signature import Condition, Signature
-from hangdoc.diagnose.stacks import Stack, culprit, users_frames
-from hangdoc.model.diagnosis import Culprit, Finding
+from hangdoc.diagnose.stacks import Stack, culprit, users_frames, users_line
+from hangdoc.model.culprit import Culprit
+from hangdoc.model.diagnosis import Finding
 from hangdoc.model.snapshot import Event
 
 PLACEHOLDER = re.compile(r"\{([a-z0-9_-]+)(\.detail)?}")
@@ -171,7 +172,7 @@ class Matcher:
         found: list[Culprit | None] = []
         for name in match.signature.blame:
             if name == "event" and match.event:
-                found += [culprit(match.event.pid, frame) for frame in users_frames(match.event.frames)[:1]]
+                found.append(users_line(match.event.pid, match.event.frames))
             elif name == "ring":
                 found += [node.culprit for node in self._scene.ring]
                 found += [

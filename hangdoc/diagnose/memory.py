@@ -4,12 +4,11 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
-from hangdoc.model.diagnosis import Certainty, Culprit, Finding
+from hangdoc.model.diagnosis import Certainty, Finding
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.units import format_size
+from hangdoc.yaml_file import load_own
 
 _NEARLY_FULL = 0.9
 
@@ -18,10 +17,9 @@ def explain(events: Sequence[OomEvent]) -> list[Finding]:
     """One finding for each kind of failure, from the first that reached Python, if any did. Warnings give none."""
     findings: dict[str, Finding] = {}
     for event in events:
-        if event.severity != "warning":
+        if event.is_failure:
             name, certainty, summary = _kill(event) if event.severity == "kill" else _failure(event)
-            line = event.asked_at
-            culprits = (Culprit(line.pid, line.file, line.line, line.function),) if line else ()
+            culprits = (event.asked_at,) if event.asked_at else ()
             remedy = _remedy(name, event)
             if name not in findings or (culprits and not findings[name].culprits):
                 findings[name] = Finding(name, "out-of-memory", certainty, summary, remedy, culprits=culprits)
@@ -33,7 +31,7 @@ def ended_for_memory(snapshot: Snapshot) -> bool:
     root = snapshot.processes[0].pid if snapshot.processes else None
     if any(kill.pid == root and kill.for_memory == "no" for kill in snapshot.kills):
         return False
-    ages = (event.age for event in snapshot.oom if event.severity != "warning")
+    ages = (event.age for event in snapshot.oom if event.is_failure)
     fatal = any(event.out_of_memory and event.kind in ("exception", "exit") for event in snapshot.history)
     return fatal or any(age is not None and age <= snapshot.stall for age in ages)
 
@@ -96,6 +94,5 @@ def _remedy(name: str, event: OomEvent) -> str:
 
 @functools.cache
 def _advice() -> dict[str, dict[str, str]]:
-    text = Path(__file__).with_name("memory_advice.yaml").read_bytes()
-    advice: dict[str, dict[str, str]] = yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    advice: dict[str, dict[str, str]] = load_own(Path(__file__).with_name("memory_advice.yaml"))
     return advice

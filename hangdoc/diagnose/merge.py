@@ -50,7 +50,7 @@ class Merger:
         pids = dict.fromkeys([*(process.pid for process in part.processes), *(event.pid for event in part.history)])
         self.pids.append({pid: next(self._spare) if pid in self._taken else pid for pid in pids})
         self._taken.update(self.pids[-1].values())
-        failed = any(event.severity != "warning" for event in part.oom)
+        failed = any(event.is_failure for event in part.oom)
         processes = tuple(self._folded(process, failed) for process in part.processes)
         self._parts.append(
             replace(part, processes=processes, log_tail=part.log_tail if failed or len(self.pids) == 1 else ())
@@ -85,14 +85,14 @@ class Merger:
             name = "" if rank is None else f"Rank {rank}"
             history += [replace(e, pid=pids[e.pid], parent=pids.get(e.parent or 0)) for e in part.history]
             if part.ended and part.processes:
-                short = any(event.severity != "warning" for event in part.oom)
+                short = any(event.is_failure for event in part.oom)
                 history.append(
                     Event("death", pids[part.processes[0].pid], 0, "", name, part.status, out_of_memory=short)
                 )
             failures += [replace(event, rank=rank, source=name.lower() or event.source) for event in part.oom]
         marks = [part.since_progress_mark for part in parts if part.since_progress_mark is not None]
         living = [part for part in parts if not part.ended] or parts
-        telling = next((part for part in parts if any(e.severity != "warning" for e in part.oom)), parts[0])
+        telling = next((part for part in parts if any(e.is_failure for e in part.oom)), parts[0])
         failures.sort(key=lambda event: (event.severity == "warning", -(event.age or 0)))
         gaps = list(dict.fromkeys(gap for part in parts for gap in part.gaps))[:MOST_GAPS]
         if len(failures) > MOST_FAILURES:

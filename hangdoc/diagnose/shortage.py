@@ -4,20 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hangdoc.diagnose.stacks import culprit, users_frames
-from hangdoc.model.memory import Growth, Line, Listing, OomEvent
-from hangdoc.model.snapshot import Frame, Kill, Sample
+from hangdoc.diagnose.stacks import users_line
+from hangdoc.model.memory import Growth, Listing, OomEvent
+from hangdoc.model.snapshot import Kill, Sample
 from hangdoc.parse.oom_cause import cause, on_gpu
 from hangdoc.parse.oom_log import merge
 
 SUDDEN = (3.0, 60.0)
 """A spike lasts a quarter of the process's life, within these seconds: memory fills at about 1 GB in each."""
 NOTABLE, MOST_OF_IT = 0.03, 0.6
-
-
-def users_line(pid: int, frames: Sequence[Frame]) -> Line | None:
-    found = next((culprit(pid, frame) for frame in users_frames(frames)), None)
-    return Line(pid, found.file, found.line, found.function) if found else None
 
 
 def growth(samples: Sequence[Sample]) -> Growth | None:
@@ -64,7 +59,7 @@ def join(
         index = _failure_before(events, listing, age)
         if index is not None:
             events[index] = with_listing(events[index], listing)
-    events = merge([events, [_as_event(kill) for kill in kills if kill.for_memory in ("yes", "probably")]])
+    events = merge([events, [_as_event(kill) for kill in kills if kill.is_shortage]])
     # What hangdoc saw of a kill replaces what a shell or a launcher guessed.
     seen = any(kill.for_memory != "unknown" for kill in kills)
     return tuple(event for event in events if not (seen and event.presumed and event.age is None))

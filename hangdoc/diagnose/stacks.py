@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 
 from hangdoc.diagnose.labels import Labels, bare_name, label
-from hangdoc.model.diagnosis import Culprit
+from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Frame
 
 NOT_THE_USERS = re.compile(
@@ -29,6 +29,11 @@ def culprit(pid: int, frame: Frame) -> Culprit:
     if "__autograph_generated" in (frame.file or ""):
         name = name.removeprefix(AUTOGRAPH)
     return Culprit(pid, frame.file or "", frame.line, name)
+
+
+def users_line(pid: int, frames: Iterable[Frame]) -> Culprit | None:
+    """The innermost."""
+    return next((culprit(pid, frame) for frame in users_frames(frames)), None)
 
 
 class Stack:

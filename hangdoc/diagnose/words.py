@@ -6,6 +6,7 @@ import re
 from hangdoc.diagnose.job import Job, Node
 from hangdoc.diagnose.labels import bare_name
 from hangdoc.diagnose.stacks import culprit, users_frames
+from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Channel, Event, Frame
 from hangdoc.units import format_duration, plural
 
@@ -39,8 +40,12 @@ def who(job: Job, node: Node) -> str:
     return f"{name} of {f'process {process.pid}' if process.rank is None else f'rank {process.rank}'}"
 
 
-def line(frame: Frame) -> str:
+def line(frame: Frame | Culprit) -> str:
     return os.path.basename(frame.file or "?") + (f":{frame.line}" if frame.line else "")
+
+
+def place(frame: Frame | Culprit) -> str:
+    return f"{line(frame)} in {frame.function}"
 
 
 def mention(job: Job, node: Node) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from hangdoc.model.culprit import Culprit
 from hangdoc.model.environment import Environment
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
@@ -11,15 +12,6 @@ Certainty = Literal["proved", "matched", "suspected"]
 
 BEYOND_WAKING: tuple[Verdict, ...] = ("hung", "deadlocked")
 ALARMING: tuple[Verdict, ...] = ("stalled", *BEYOND_WAKING)
-
-
-class Culprit(Record, frozen=True):
-    """A line of the user's own code."""
-
-    pid: int
-    file: str
-    line: int | None
-    function: str
 
 
 class Finding(Record, frozen=True):

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from hangdoc.model.culprit import Culprit
 from hangdoc.model.record import Record
 
 Severity = Literal["warning", "error", "kill"]
@@ -15,15 +16,6 @@ class Chunks(Record, frozen=True):
     bytes_each: int
     count: int = 1
     op: str | None = None
-
-
-class Line(Record, frozen=True):
-    """A line of the user's own code, in one process."""
-
-    pid: int
-    file: str
-    line: int | None
-    function: str
 
 
 class Holding(Record, frozen=True, array_like=True):
@@ -99,9 +91,13 @@ class OomEvent(Record, frozen=True):
     """What the log lacks, as phrases."""
     pid: int | None = None
     """The process that failed, where hangdoc saw that itself."""
-    asked_at: Line | None = None
+    asked_at: Culprit | None = None
     listing: Listing | None = None
     own_limit: bool = False
     """The limit and the use are the process's, under RLIMIT_DATA, and not a pool's."""
     growth: Growth | None = None
     """For a kill, how the victim's memory had grown."""
+
+    @property
+    def is_failure(self) -> bool:
+        return self.severity != "warning"

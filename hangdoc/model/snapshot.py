@@ -193,6 +193,10 @@ class Kill(Record, frozen=True):
     seconds_before: float | None = None
     """How long before the death was noticed these frames were read."""
 
+    @property
+    def is_shortage(self) -> bool:
+        return self.for_memory in ("yes", "probably")
+
 
 class Snapshot(Record, frozen=True):
     processes: tuple[Process, ...] = ()

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
+from hangdoc.yaml_file import load_own
 
 _TERMINAL_CODES = re.compile(
     r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|(?:\x1b|\ufffd|\^\[|#033)\[[0-9;?]*[A-Za-z]|\x1b\(B|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff\u200b]"
@@ -55,6 +55,5 @@ def clean(raw: bytes) -> Line:
 
 @functools.cache
 def _prefixes() -> tuple[re.Pattern[str], ...]:
-    text = Path(__file__).with_name("prefixes.yaml").read_bytes()
-    rules = yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    rules = load_own(Path(__file__).with_name("prefixes.yaml"))
     return tuple(re.compile(rule["match"], re.ASCII) for rule in rules)

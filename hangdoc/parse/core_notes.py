@@ -11,9 +11,8 @@ from typing import BinaryIO, NamedTuple
 from hangdoc.capture import elf
 from hangdoc.errors import HangdocError
 
-ET_CORE = 4
 PN_XNUM = 0xFFFF
-NT_PRSTATUS, NT_PRPSINFO, NT_AUXV, NT_FILE = 1, 3, 6, 0x4649_4C45
+NT_PRPSINFO, NT_AUXV, NT_FILE = 3, 6, 0x4649_4C45
 AT_ENTRY = 9
 NOTE = struct.Struct("<III")
 PRSTATUS = struct.Struct("<12xh18xi")  # pr_cursig, pr_pid
@@ -98,7 +97,7 @@ def _read(file: BinaryIO, path: str, size: int) -> CoreNotes:
     if sum(segment.file_size for segment in note_segments) > MAX_NOTES:
         raise ValueError("too many notes")
     notes = [note for segment in note_segments for note in _notes(essential(segment.offset, segment.file_size))]
-    threads = [PRSTATUS.unpack_from(body) for kind, body in notes if kind == NT_PRSTATUS]
+    threads = [PRSTATUS.unpack_from(body) for kind, body in notes if kind == elf.NT_PRSTATUS]
     by_kind = dict(notes)
     if not threads or NT_PRPSINFO not in by_kind:
         raise HangdocError(f"{path} lists no process or no threads: it is damaged, or the core of a whole machine.")

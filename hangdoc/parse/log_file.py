@@ -12,13 +12,11 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from hangdoc.errors import HangdocError
-from hangdoc.model.memory import OomEvent
 from hangdoc.parse.line_order import newest_first
 from hangdoc.parse.lines import LineBuffer, Transcoder
-from hangdoc.parse.oom_log import OomLog
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -31,28 +29,13 @@ _OTHER_ARCHIVES = {
 }
 
 
-class SavedLog(NamedTuple):
-    events: list[OomEvent]
-    tail: list[str]
-    gaps: list[str]
-    """What could not be read or was left out, as sentences."""
-
-
-def read_log(path: str | Path) -> SavedLog:
-    """`-` is standard input."""
-    name = "standard input" if path == "-" else str(path)
-    log = OomLog()
-    gaps: list[str] = []
-    for block in read_blocks(path, gaps):
-        log.feed(block)
-    if log.dropped:
-        gaps.append(f"{name} has {log.dropped} more memory events than the first and last, which are shown.")
-    return SavedLog(log.events(), log.tail(), gaps)
+def name_of(path: str | Path) -> str:
+    return "standard input" if path == "-" else str(path)
 
 
 def read_blocks(path: str | Path, gaps: list[str]) -> Iterator[bytes]:
     """The file's text as UTF-8, unpacked and oldest line first. What cannot be read is noted in `gaps`."""
-    name = "standard input" if path == "-" else str(path)
+    name = name_of(path)
     try:
         with ExitStack() as stack:
             file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))

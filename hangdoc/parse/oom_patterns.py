@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import yaml
+from hangdoc.yaml_file import load_own
 
 Stage = Literal["warning", "allocator", "kernel", "exception", "echo", "kill"]
 Pattern = re.Pattern[str]
@@ -40,8 +40,7 @@ class Patterns(NamedTuple):
 
 @functools.cache
 def _document() -> Any:
-    text = Path(__file__).with_suffix(".yaml").read_bytes()
-    return yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return load_own(Path(__file__).with_suffix(".yaml"))
 
 
 @functools.cache

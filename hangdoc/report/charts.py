@@ -81,7 +81,7 @@ def history(incident: Incident) -> History | None:
                 " ".join(f"{x(age)},{BOTTOM - (BOTTOM - TOP) * v / top:.1f}" for age, v in each) for each in values
             )
             charts.append(Chart(title, words(top), [Curve(*curve) for curve in enumerate(points)]))
-    ages = [event.age for event in snapshot.oom if event.severity != "warning" and event.age is not None]
+    ages = [event.age for event in snapshot.oom if event.is_failure and event.age is not None]
     stall = x(diagnosis.stalled_for) if diagnosis.verdict in ALARMING and diagnosis.stalled_for else None
     return History(charts, [name for name, _ in series], format_duration(span), stall, sorted(set(map(x, ages))))
 

@@ -1,10 +1,10 @@
 """A kill as lines of text: the evidence, the limit, how each process grew, and where the victim was."""
 
-import os
 from collections.abc import Sequence
 
 from hangdoc.diagnose.shortage import growth
 from hangdoc.diagnose.stacks import users_frames
+from hangdoc.diagnose.words import place
 from hangdoc.model.snapshot import Kill, Sample, Snapshot
 from hangdoc.units import format_duration, format_size, plural
 
@@ -48,10 +48,6 @@ def other_kill(kill: Kill) -> tuple[str, list[str]]:
     return f"Process {kill.pid} died of SIGKILL, {why}", [f"Evidence: {'; '.join(kill.evidence)}"]
 
 
-def place(file: str | None, line: int | None, function: str) -> str:
-    return f"{os.path.basename(file or '?')}{f':{line}' if line else ''} in {function}"
-
-
 def _curve(samples: Sequence[Sample], top: int) -> str:
     first, last = samples[0], samples[-1]
     peak, span = max(sample.resident_bytes for sample in samples), first.age - last.age
@@ -78,5 +74,5 @@ def _stack(kill: Kill) -> list[str]:
     frames = [*kill.frames[:1] * (kill.frames[0] not in own), *own] if own else kill.frames[:MOST_FRAMES]
     seconds = kill.seconds_before or 0
     when = "a second or less" if seconds <= 1 else format_duration(seconds)
-    places = (f"  {place(frame.file, frame.line, frame.function)}" for frame in frames)
+    places = (f"  {place(frame)}" for frame in frames)
     return [f"Its Python stack, {when} before the end:", *places]

@@ -15,7 +15,7 @@ from hangdoc.model.diagnosis import Incident
 from hangdoc.model.environment import Environment
 from hangdoc.model.snapshot import Process, Snapshot
 from hangdoc.parse.core_notes import is_core
-from hangdoc.parse.log_file import read_blocks
+from hangdoc.parse.log_file import name_of, read_blocks
 from hangdoc.parse.oom_log import OomLog
 from hangdoc.parse.oom_log import merge as merge_events
 from hangdoc.parse.stacks import read_stacks
@@ -51,7 +51,7 @@ def read(paths: Sequence[str]) -> tuple[Snapshot, Environment]:
             merger.add(only := found.snapshot)
             environments.append(found.environment)
         else:
-            others.append((_name(path), found))
+            others.append((name_of(path), found))
     if not environments:
         return _together(others), Environment()
     snapshot = merger.snapshot() if len(environments) > 1 else only
@@ -65,10 +65,6 @@ def read(paths: Sequence[str]) -> tuple[Snapshot, Environment]:
     users = tuple(dict.fromkeys(user for each in environments for user in each.users))
     hosts = tuple(dict.fromkeys(host for each in environments for host in each.hosts))
     return snapshot, replace(environments[0], users=users, hosts=hosts)
-
-
-def _name(path: str) -> str:
-    return "standard input" if path == "-" else path
 
 
 def _read(path: str) -> Incident | Snapshot:
@@ -85,14 +81,14 @@ def _read(path: str) -> Incident | Snapshot:
     head = next(blocks, b"")
     if head.startswith(b"\x7fELF"):
         raise HangdocError(
-            f"{_name(path)} is a program, or a core file that is compressed or piped; name the plain core"
+            f"{name_of(path)} is a program, or a core file that is compressed or piped; name the plain core"
         )
     if start := _REPORT.match(head := head.removeprefix(b"\xef\xbb\xbf")):
         data = bytearray(head[start.end() :])
         while len(data) <= document.LARGEST and (block := next(blocks, None)) is not None:
             data += block
-        return document.from_json(bytes(data).partition(b"\n```")[0], _name(path))
-    return _text(_name(path), itertools.chain([head], blocks), gaps)
+        return document.from_json(bytes(data).partition(b"\n```")[0], name_of(path))
+    return _text(name_of(path), itertools.chain([head], blocks), gaps)
 
 
 def _text(name: str, blocks: Iterable[bytes], gaps: list[str]) -> Snapshot:

@@ -3,6 +3,7 @@
 They land in the job's own log, so they must not match `parse/oom_patterns.yaml`.
 """
 
+from hangdoc.diagnose.words import place
 from hangdoc.model.memory import Chunks, OomEvent
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.report import kills, listing
@@ -35,20 +36,18 @@ def sections(snapshot: Snapshot) -> list[tuple[str, list[str]]]:
     for index, event in enumerate(snapshot.oom):
         pool = (event.source, event.device, event.cause, event.in_use_bytes)
         key = pool if event.severity == "error" and event.in_use_bytes and not event.own_limit else index
-        if event.severity != "warning" and (event.asked_at or event.listing or key not in distinct):
+        if event.is_failure and (event.asked_at or event.listing or key not in distinct):
             distinct[key] = event
     listed = next((event for event in reversed(distinct.values()) if event.listing), None)
     latest = list(distinct.values())[-_MOST_EVENTS:]
     events = [listed, *latest[1:]] if listed and listed not in latest else latest
     for event in events:
-        witnessed = (
-            kill for kill in snapshot.kills if kill.for_memory in ("yes", "probably") and event.age is not None
-        )
+        witnessed = (kill for kill in snapshot.kills if kill.is_shortage and event.age is not None)
         kill = next((kill for kill in witnessed if event.severity == "kill" and kill.pid == event.pid), None)
         found.append((headline(event), kills.details(kill, snapshot) if kill else details(event)))
         if event is listed and event.listing:
             found.append(listing.section(event.listing, event))
-    others = [kill for kill in snapshot.kills if kill.for_memory in ("no", "unknown")]
+    others = [kill for kill in snapshot.kills if not kill.is_shortage]
     return [*found, *map(kills.other_kill, others[-_MOST_EVENTS:])]
 
 
@@ -76,7 +75,7 @@ def details(event: OomEvent) -> list[str]:
         partial = " (the log lists only some)" if event.in_use_bytes is None else ""
         lines.append(f"Largest in use: {', '.join(map(_chunks, event.largest_chunks))}{partial}")
     if event.asked_at and event.severity == "error":
-        lines.append(f"Asked at {kills.place(event.asked_at.file, event.asked_at.line, event.asked_at.function)}")
+        lines.append(f"Asked at {place(event.asked_at)}")
     lines.extend(f"Not in the log: {phrase}" for phrase in event.missing)
     return lines
 

@@ -9,7 +9,8 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from hangdoc.diagnose.memory import explain
-from hangdoc.model.diagnosis import ALARMING, Culprit, Diagnosis, Finding, Incident, Link
+from hangdoc.diagnose.words import place
+from hangdoc.model.diagnosis import ALARMING, Diagnosis, Finding, Incident, Link
 from hangdoc.model.snapshot import Process, Snapshot
 from hangdoc.report import memory
 from hangdoc.units import format_duration, plural
@@ -72,7 +73,7 @@ def identity(snapshot: Snapshot, process: Process) -> str:
 
 def _material(snapshot: Snapshot, diagnosis: Diagnosis) -> str:
     threads = sum(len(process.threads) for process in snapshot.processes)
-    failures = sum(event.severity != "warning" for event in snapshot.oom)
+    failures = sum(event.is_failure for event in snapshot.oom)
     parts = [f"{plural(threads, 'stack')} of {plural(len(snapshot.processes), 'process')}"] * bool(threads)
     parts += [plural(failures, "memory failure")] * bool(failures)
     if not parts:
@@ -168,10 +169,6 @@ def _is_shortage(finding: Finding) -> bool:
 
 def _summary(finding: Finding) -> str:
     return f"Suspected: {finding.summary}" if finding.certainty == "suspected" else finding.summary
-
-
-def place(culprit: Culprit) -> str:
-    return f"{os.path.basename(culprit.file)}{f':{culprit.line}' if culprit.line else ''} in {culprit.function}"
 
 
 def link_name(link: Link) -> str:

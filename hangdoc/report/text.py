@@ -8,8 +8,6 @@ from hangdoc.report import summary
 from hangdoc.report.summary import clip, headline, plain
 from hangdoc.units import plural
 
-__all__ = ["chain", "headline", "plain", "render", "wants_colour"]
-
 WIDTH = 120
 LABEL = 8
 LONGEST_ROW = 4000

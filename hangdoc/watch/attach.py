@@ -6,13 +6,12 @@ import time
 from hangdoc.capture import access, procfs
 from hangdoc.errors import HangdocError
 from hangdoc.model.diagnosis import ALARMING, Incident
+from hangdoc.process_names import FRONT_NAME
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.family import Family, is_ours
 from hangdoc.watch.monitor import confirm
-from hangdoc.watch.protocol import FRONT_NAME
 from hangdoc.watch.settings import Settings
 
-KERNEL_THREAD = 0x20_0000  # PF_KTHREAD
 MOST_LOOKS = 12
 SHORTEST_PAUSE = 1.0
 
@@ -29,7 +28,7 @@ def family_of(pid: int) -> Family:
         raise HangdocError(
             f"process {pid} has already ended, and is a zombie until its parent, {stat.ppid}, waits for it"
         )
-    if stat.flags & KERNEL_THREAD or pid == os.getpid():
+    if stat.flags & procfs.KERNEL_THREAD or pid == os.getpid():
         raise HangdocError(f"{pid} is {'hangdoc itself' if pid == os.getpid() else 'a kernel thread'}, not a job")
     if stat.name == FRONT_NAME:
         jobs = [child for number in procfs.children(pid) if (child := procfs.stat(number)) and not is_ours(child)]

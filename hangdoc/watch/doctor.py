@@ -20,7 +20,6 @@ from hangdoc.model.snapshot import Process
 from hangdoc.units import format_size, plural
 from hangdoc.watch import attach
 from hangdoc.watch.examiner import Examiner
-from hangdoc.watch.launch import needs_consent
 from hangdoc.watch.settings import Settings
 from hangdoc.watch.tracker import Tracker
 
@@ -88,7 +87,7 @@ def _gap(processes: list[Process], about: str) -> str:
 def _tracing(processes: tuple[Process, ...], pid: int | None) -> Ability:
     if denied := [process for process in processes if not access.may_read(process.pid)]:
         return Ability("FAIL", "tracing", f"pid {denied[0].pid}: {access.denial(denied[0].pid)}")
-    if not pid and needs_consent() and os.geteuid() != 0:
+    if not pid and access.needs_consent() and os.geteuid() != 0:
         return Ability(
             "note", "tracing", "works under `run`; Yama's ptrace_scope is 1, so `attach` and `watch` need sudo"
         )

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterable
 
 from hangdoc.capture import procfs
+from hangdoc.process_names import FRONT_NAME, WATCHER_NAME
 from hangdoc.watch.forwarding import WITNESS_VARIABLE
-from hangdoc.watch.protocol import FRONT_NAME, WATCHER_NAME
 
 MOST_REMEMBERED = 10_000
 

@@ -7,10 +7,10 @@ import time
 from hangdoc.capture import procfs
 from hangdoc.diagnose.catalogue import Catalogue
 from hangdoc.linux import PR_SET_NAME, prctl
+from hangdoc.process_names import WATCHER_NAME
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.family import Family
 from hangdoc.watch.monitor import Monitor, pulse_period
-from hangdoc.watch.protocol import WATCHER_NAME
 from hangdoc.watch.reporter import Reporter
 from hangdoc.watch.settings import Settings
 from hangdoc.watch.tracker import Tracker

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hangdoc.capture.procfs import Identity, Stat
-from hangdoc.diagnose.shortage import users_line
+from hangdoc.diagnose.stacks import users_line
 from hangdoc.model.memory import Listing, OomEvent
 from hangdoc.model.snapshot import Event, EventKind, Frame, Process
 from hangdoc.parse.oom_log import read_failure

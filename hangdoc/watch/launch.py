@@ -1,16 +1,18 @@
 """Start the job as its caller would have, apart from the hook."""
 
 import errno
+import fcntl
 import os
 import signal
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from hangdoc.capture.access import needs_consent
 from hangdoc.errors import HangdocError
 from hangdoc.linux import PR_SET_PTRACER, prctl
 
 HOOK_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "hook")
-YAMA = "/proc/sys/kernel/yama/ptrace_scope"
+HOOK_PIPE_SIZE = 1 << 20
 CANNOT_RUN, NOT_FOUND = 126, 127
 
 
@@ -30,11 +32,11 @@ class NotStarted(HangdocError):
         super().__init__(f"cannot run {program}: {problem}")
 
 
-def needs_consent() -> bool:
-    """Whether a process must name those that may trace it."""
-    with suppress(OSError, ValueError), open(YAMA) as scope:
-        return int(scope.read()) == 1
-    return False
+def open_hook_pipe() -> tuple[int, int]:
+    reader, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+    with suppress(OSError):
+        fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, HOOK_PIPE_SIZE)
+    return reader, writer
 
 
 def environment(hook_pipe: int | None) -> dict[bytes, bytes]:

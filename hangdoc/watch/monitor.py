@@ -10,6 +10,7 @@ from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Diagnosis, Incident
 from hangdoc.watch import gpu_release, terminate
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.family import Family
+from hangdoc.watch.news import News
 from hangdoc.watch.reporter import Reporter
 from hangdoc.watch.schedule import Schedule
 from hangdoc.watch.settings import Settings
@@ -70,7 +71,7 @@ class Monitor:
 
     def __init__(self, examiner: Examiner, settings: Settings, reporter: Reporter, patience: float = 1.0) -> None:
         self._examiner, self._tracker, self.settings, self._reporter = examiner, examiner.tracker, settings, reporter
-        self._schedule = Schedule(settings.stall, patience)
+        self._schedule, self._news = Schedule(settings.stall, patience), News(examiner.tracker)
         self._glances = 0
         self._examined: Hashable = None
         self._examine_again_at = math.inf
@@ -84,7 +85,7 @@ class Monitor:
         """Returns an incident, already reported, that calls for ending the job or a part of it."""
         tracker = self._tracker
         urgent = tracker.pulse()
-        if news := tracker.news(self.tells_of_threads):
+        if news := self._news.fresh(self.tells_of_threads):
             self._reporter.say(news)
         pace = tuple((pid, member.pulse.pace) for pid, member in tracker.members.items())
         if not self._schedule.is_due(tracker.clock.now, pace, urgent):

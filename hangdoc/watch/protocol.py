@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from hangdoc.watch.spool import Spool
 
-FRONT_NAME, WATCHER_NAME = "hangdoc-run", "hangdoc-watcher"
 ENDING, ENDING_PART = b"E", b"P"
 GIVING_UP = b"G"
 """The job's root did not die of SIGKILL, so there is no status to wait for."""
@@ -18,7 +17,6 @@ ENDED_BY_HANGDOC = 124
 class Handover(NamedTuple):
     command: list[str]
     job: int
-    line: int
     hook_pipe: int
     spools: dict[str, Spool]
     files: dict[int, int]

@@ -2,7 +2,6 @@
 
 import os
 import time
-from contextlib import suppress
 from itertools import islice
 
 from hangdoc.capture import procfs, tasks
@@ -13,13 +12,12 @@ BUSY_SHARE = 0.05
 RECENT_SAMPLES = 60
 MOST_SAMPLES = 240
 PAGE = os.sysconf("SC_PAGE_SIZE")
-CPUCLOCK_SCHED = 2
 
 
 class Pulse:
     def __init__(self, pid: int, clock: Clock) -> None:
         self._pid, self._clock = pid, clock
-        self._read_at, self._cpu = time.monotonic(), self._process_cpu()
+        self._read_at, self._cpu = time.monotonic(), tasks.process_cpu(pid)
         self._samples: list[Sample] = []
         self._gpu_idle_since: float | None = None
         self._gpu = Gpu()
@@ -31,7 +29,7 @@ class Pulse:
 
     def beat(self) -> bool:
         """False if the process is gone."""
-        now, cpu = time.monotonic(), self._process_cpu()
+        now, cpu = time.monotonic(), tasks.process_cpu(self._pid)
         if cpu is None or self._cpu is None:
             return False
         main = tasks.counters(self._pid, self._pid) if cpu != self._cpu else self.main
@@ -82,8 +80,3 @@ class Pulse:
             step = (old[-1].age - old[0].age) / (MOST_SAMPLES // 2) or 1
             peaks = {(each.age - old[0].age) // step: each for each in sorted(old, key=lambda s: s.resident_bytes)}
             self._samples = [*sorted(peaks.values(), key=lambda each: each.age), *recent]
-
-    def _process_cpu(self) -> int | None:
-        with suppress(OSError):
-            return time.clock_gettime_ns(~self._pid << 3 | CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) makes it
-        return None

@@ -129,17 +129,31 @@ class Relay:
             os.close(self._in)
 
 
-def plan() -> tuple[list[Relay], list[int]]:
-    """A relay for each destination of standard output and error, and the descriptors that lead straight to a file."""
+def fill_closed_streams() -> list[int]:
+    """Or the next file that is opened would become one."""
+    closed = []
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        closed.append(fd)
+    os.close(fd)
+    return closed
+
+
+def plan() -> tuple[list[Relay], dict[int, int]]:
+    """A relay for each destination of standard output and error, or for one that is a file, where writing starts."""
     destinations: dict[tuple[int, int], list[int]] = {}
-    files = []
+    files = {}
     for fd in (1, 2):
         found = os.fstat(fd)
         if stat.S_ISREG(found.st_mode):
-            files.append(fd)
+            files[fd] = _write_position(fd)
         elif os.isatty(fd) or stat.S_ISFIFO(found.st_mode) or stat.S_ISSOCK(found.st_mode) or _is_null(found):
             destinations.setdefault((found.st_dev, found.st_ino), []).append(fd)
     return [Relay(fds) for fds in destinations.values()], files
+
+
+def _write_position(fd: int) -> int:
+    appends = fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_APPEND
+    return os.fstat(fd).st_size if appends else os.lseek(fd, 0, os.SEEK_CUR)
 
 
 def _is_null(found: os.stat_result) -> bool:

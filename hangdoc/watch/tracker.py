@@ -20,8 +20,8 @@ from hangdoc.watch.activity import Interval
 from hangdoc.watch.clock import Clock
 from hangdoc.watch.family import Family
 from hangdoc.watch.history import History
-from hangdoc.watch.kills import KILLED, Departure, Kills
-from hangdoc.watch.last_stacks import LastStacks
+from hangdoc.watch.kills import KILLED
+from hangdoc.watch.losses import Losses
 from hangdoc.watch.member import Member
 from hangdoc.watch.output import Output
 from hangdoc.watch.progress import ProgressMark
@@ -29,8 +29,6 @@ from hangdoc.watch.settings import Settings
 
 CAPTURE_SECONDS = 45.0
 MOST_PROCESSES = 1000
-GOES_ON = 10.0
-"""Seconds. A job that fails sooner after a loss gets a report, which tells of that too."""
 
 
 class GpuSource(Protocol):
@@ -58,9 +56,7 @@ class Tracker:
         self.members: dict[int, Member] = {}
         self._own_gpus = Gpus()
         self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
-        self._kills = Kills(family.root.pid, self.clock, launched=hook_pipe is not None)
-        self._last_stacks = LastStacks(self.clock)
-        self._told_until = 0.0
+        self.losses = Losses(family.root.pid, self.clock, launched=hook_pipe is not None)
         self._first_look: float | None = None
         self._last_look: float | None = None
         self._since_last_look: float | None = None
@@ -73,7 +69,7 @@ class Tracker:
     def pulse(self) -> bool:
         """True if the job has reported something that calls for a look."""
         self.clock.advance()
-        gone, resident = [], 0
+        gone = []
         for pid, member in list(self.members.items()):
             there = member.pulse.beat() and (member.pulse.resident or procfs.alive(member.identity))
             if not there and pid != self.family.root.pid:
@@ -81,10 +77,8 @@ class Tracker:
             elif member.pulse.pace and member.pulse.pace[0]:
                 started = procfs.text(f"/proc/{pid}/task/{pid}/children").split()
                 self._admit(self.family.below([int(child) for child in started if int(child) not in self.members], pid))
-            resident += member.pulse.resident
-        self._note_gone(gone)
-        self._kills.poll()
-        self._last_stacks.note_use(resident, self._kills.limit, self.members.values())
+        self.losses.note_gone(gone, self.members.values())
+        self.losses.note_pulse(self.members.values())
         return self._listen()
 
     def sample_gpus(self) -> None:
@@ -100,9 +94,8 @@ class Tracker:
         self.clock.advance()
         stats = self.family.processes()
         living = [stat for stat in stats if not stat.ended]
-        self._gaps = [f"Only {MOST_PROCESSES} of its {len(living)} processes were read."] * (
-            len(living) > MOST_PROCESSES
-        )
+        too_many = len(living) > MOST_PROCESSES
+        self._gaps = [f"Only {MOST_PROCESSES} of its {len(living)} processes were read."] * too_many
         living = living[:MOST_PROCESSES]
         self._admit(living)
         moment = None if self._first_look is None else self.clock.now
@@ -112,17 +105,16 @@ class Tracker:
         if not living or living[0].identity != self.family.root:
             return self.snapshot()
         before, self.members = self.members, {stat.pid: self.members[stat.pid] for stat in living}
-        self._note_gone([member for pid, member in before.items() if pid not in self.members])
-        self._note_deaths()
-        self._kills.locate(self.members)
+        self.losses.note_gone([m for pid, m in before.items() if pid not in self.members], self.members.values())
+        self.losses.note_deaths(self.history.events())
+        self.losses.locate(self.members)
         sharing = Sharing(self.members, living[0].ppid or None)
         looks = {stat.pid: look_at(stat, sharing, self.members[stat.pid].look) for stat in living}
         self._listen()
         self._absorb(looks)
         self.history.forget_all_but(self.members)
-        self._last_stacks.forget_all_but(self.members)
+        self.losses.note_look(self.members)
         for look in looks.values():
-            self._last_stacks.note_look(look.process)
             if look.process.uncaught:
                 self.history.note_uncaught(look.process, self.output.tail(), moment)
         self.sample_gpus()
@@ -138,8 +130,7 @@ class Tracker:
     def snapshot(self, curves: bool = False, status: int | None = None) -> Snapshot:
         """Of the last look, so not after a later pulse. `curves` adds what only a report needs."""
         history, logged = self.history.events(), self.output.events()
-        rumoured = status == 128 - KILLED or any(event.severity == "kill" for events in logged for event in events)
-        kills = self._kills.found([event for event in history if event.kind == "death"], status, rumoured)
+        kills = self.losses.kills(history, logged, status)
         return Snapshot(
             processes=tuple(member.process(curves) for member in self.members.values() if member.look or curves),
             oom=shortage.join(logged, self.history.failures(), self.history.listings(), kills),
@@ -160,31 +151,13 @@ class Tracker:
         """Of a job that has ended. Only its parent knows the status."""
         self.clock.advance()
         self._listen()
-        self._note_gone([member for member in self.members.values() if not procfs.alive(member.identity)])
-        self._kills.recount()
-        self._kills.note_gone(Departure(self.family.root.pid))
+        members = self.members.values()
+        self.losses.note_gone([member for member in members if not procfs.alive(member.identity)], members)
+        self.losses.note_end()
         snapshot = self.snapshot(curves=True, status=status)
         root, *others = snapshot.processes or [Process(self.family.root.pid)]
         root = replace(root, command=root.command or self._command)
         return replace(snapshot, processes=(root, *others), status=_evident_status(snapshot, status), ended=True)
-
-    def news(self, threads: bool = True) -> str:
-        """Once: the workers and threads that the job has lost for lack of memory, and gone on without."""
-        lost_at = max(self._kills.latest, self.history.thread_starved_at if threads else 0.0)
-        if lost_at <= self._told_until or self.clock.now - lost_at < min(GOES_ON, self.settings.stall):
-            return ""
-        from hangdoc.report import memory, text
-
-        since, self._told_until = self.clock.now - self._told_until, self.clock.now
-        snapshot = self.snapshot(curves=True)
-        new = (event for event in snapshot.oom if event.age is not None and event.age < since)
-        lost = tuple(event for event in new if event.severity == "kill" or (threads and event.pid))
-        kills = tuple(kill for kill in snapshot.kills if kill.for_memory in ("yes", "probably"))
-        lines = [
-            "hangdoc: the job has lost a part of itself.",
-            *memory.indented(replace(snapshot, oom=lost, kills=kills)),
-        ]
-        return "\n".join(map(text.plain, lines)) if lost else ""
 
     def close(self) -> None:
         self.output.close()
@@ -196,27 +169,11 @@ class Tracker:
             if not stat.ended and not (known and known.identity == stat.identity):
                 self.members[stat.pid] = Member(stat, self.clock)
 
-    def _note_gone(self, members: list[Member]) -> None:
-        if not members:
-            return
-        self._kills.recount()
-        most = max(member.pulse.last_resident for member in (*members, *self.members.values()))
-        for member in members:
-            pid, name, pulse = member.identity.pid, member.process(curves=False).name, member.pulse
-            self._kills.note_gone(Departure(pid, name, pulse, self._last_stacks.of(pid), pulse.last_resident == most))
-
-    def _note_deaths(self) -> None:
-        """Of processes too short-lived to have been members as well."""
-        if killed := [e.pid for e in self.history.events() if e.status == KILLED and e.age == 0]:
-            self._kills.recount()
-            for pid in killed:
-                self._kills.note_gone(Departure(pid))
-
     def _listen(self) -> bool:
         urgent = self.output.poll()
         with suppress(BlockingIOError):
             if self._hook_pipe is not None and self.history.feed(os.read(self._hook_pipe, 1 << 20)):
-                self._note_deaths()
+                self.losses.note_deaths(self.history.events())
                 return True
         return urgent
 

@@ -26,7 +26,8 @@ IN_CONSEQUENCE = 3.0
 """A job that ends within this many seconds of one of its parts was ended with it."""
 
 
-def watch(handover: Handover, settings: Settings) -> None:
+def watch(handover: Handover, line: int, settings: Settings) -> None:
+    """`line` leads to the front."""
     if handover.ancestor:
         ancestor.connect(handover.ancestor)
     root = procfs.stat(handover.job)
@@ -39,27 +40,27 @@ def watch(handover: Handover, settings: Settings) -> None:
             tracker.output.add(procfs.link(f"/proc/self/fd/{fd}"), LogFile(f"/proc/self/fd/{fd}"), offset)
     reporter = Reporter(settings, tracker.output.ignore)
     examiner = Examiner(tracker, Catalogue.for_user(settings.signatures))
-    monitor = RankMonitor(examiner, settings, reporter, lambda: os.write(handover.line, ENDING_PART))
+    monitor = RankMonitor(examiner, settings, reporter, lambda: os.write(line, ENDING_PART))
     part_ended_at, others_matter, pause = -math.inf, True, 0.0
-    while not select.select([handover.line], [], [], pause)[0]:
+    while not select.select([line], [], [], pause)[0]:
         pause = pulse_period(settings)
         incident = monitor.tick_or_complain()
         if incident and incident.diagnosis.partial:
-            os.write(handover.line, ENDING_PART)
+            os.write(line, ENDING_PART)
             others_matter = monitor.others_matter
             reporter.say(f"{monitor.end(incident)} The rest of the job goes on.")
             part_ended_at = time.monotonic()
         elif incident:
-            os.write(handover.line, ENDING)
+            os.write(line, ENDING)
             _leave_termination_log(incident, settings)
             reporter.say(f"{monitor.end(incident)} Exit status {ENDED_BY_HANGDOC}.")
             monitor.leave(ENDED_BY_HANGDOC)
             if family.is_alive():
-                os.write(handover.line, GIVING_UP)
+                os.write(line, GIVING_UP)
             return
-    status = int(os.read(handover.line, 16) or 0)
+    status = int(os.read(line, 16) or 0)
     if time.monotonic() - part_ended_at < IN_CONSEQUENCE:
-        os.write(handover.line, ENDING)
+        os.write(line, ENDING)
         if not others_matter:
             terminate.end([family], settings.grace)
         reporter.say(f"The job ended with that part. Exit status {ENDED_BY_HANGDOC}.")

@@ -8,8 +8,8 @@ from jupyter_client.manager import start_new_kernel
 
 import hangdoc
 from hangdoc.capture import procfs
-from tests.hook.watching import reports, run
 from tests.support.jobs import PATIENCE, until
+from tests.support.watching import reports, run_to_end
 
 DEADLOCK = "import threading\nlock = threading.Lock()\nwith lock, lock: pass"
 
@@ -66,7 +66,7 @@ def test_script_is_explained_once_and_reported(jobs, watchers):
     )
     assert job.wait(PATIENCE) == 1
     until(lambda: not watchers())
-    (report,) = reports(jobs.folder)
+    (report,) = reports(jobs)
     assert (report["verdict"], report["oom"][0]["listing"]["largest"][0][4]) == ("exited", "kept")
     assert job.output.count("Alive in process") == 1
     assert job.output.index("MemoryError") < job.output.index("Alive in process")
@@ -85,13 +85,13 @@ def test_job_that_got_past_a_failure_has_no_report_and_no_child(jobs, watchers):
     assert job.wait(PATIENCE) == 0
     until(lambda: not watchers())
     assert "ChildProcessError" in job.output
-    assert reports(jobs.folder) == []
+    assert reports(jobs) == []
 
 
 def test_hang_is_reported_and_by_default_left_alone(jobs):
     source = f"import hangdoc, signal\nsignal.signal(signal.SIGTERM, print)\nhangdoc.guard(stall=1)\n{DEADLOCK}"
     job = jobs.python(source).says("Report: ")
-    assert reports(jobs.folder)[0]["verdict"] in ("hung", "deadlocked")
+    assert reports(jobs)[0]["verdict"] in ("hung", "deadlocked")
     job.send_signal(signal.SIGINT)
     assert job.wait(PATIENCE) == -signal.SIGINT
     assert "Ended" not in job.output
@@ -100,12 +100,12 @@ def test_hang_is_reported_and_by_default_left_alone(jobs):
 def test_hang_is_ended_on_request(jobs):
     job = jobs.python(f"import hangdoc\nhangdoc.guard(stall=1, kill=True)\n{DEADLOCK}")
     assert job.wait(PATIENCE) == -signal.SIGTERM
-    assert len(reports(jobs.folder)) == 1
+    assert len(reports(jobs)) == 1
 
 
 def test_under_run_it_only_sets_the_limit(jobs):
     script = jobs.script("import hangdoc\nhangdoc.guard('200M')\nbytearray(300 << 20)")
-    job, (report,) = run(jobs, "--", sys.executable, script)
+    job, (report,) = run_to_end(jobs, "--", sys.executable, script)
     assert report["oom"][0]["limit_bytes"] == 200 << 20
     assert job.output.count("Alive in process") == 1
 

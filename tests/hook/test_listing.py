@@ -9,12 +9,13 @@ import pytest
 from hangdoc.parse.oom_log import OomLog
 from hangdoc.watch import launch
 from hangdoc.watch.family import Family
+from hangdoc.watch.news import News
 from hangdoc.watch.settings import Settings
 from hangdoc.watch.tracker import Tracker
-from tests.hook.watching import run, unchanged
+from tests.hook.outcomes import unchanged
 from tests.support.jobs import until
 from tests.support.pythons import VERSIONS, python
-from tests.support.watching import environment_with
+from tests.support.watching import environment_with, run_to_end
 
 MIB = 1 << 20
 SMALL_POOL = {"TF_CPU_ALLOCATOR_USE_BFC": "true", "TF_CPU_BFC_MEM_LIMIT_IN_MB": "200", "TF_ENABLE_ONEDNN_OPTS": "0"}
@@ -90,7 +91,7 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_listing_is_printed_and_kept_however_the_job_fails(jobs, way):
     source = "import os, sys, threading\ndef step():\n  held = bytes(8 << 20)\n  bytearray(1 << 50)\n" + WAYS[way]
-    job, (report,) = run(jobs, "--", sys.executable, jobs.script(source))
+    job, (report,) = run_to_end(jobs, "--", sys.executable, jobs.script(source))
     assert rows(the_listing(report))["held"] == ("others", "host", 1, 8 * MIB)
     assert "bytes[8388608]" in job.output
     assert "Asked at job.py:4 in step" in job.output
@@ -106,7 +107,7 @@ def test_keras_job(jobs):
         while True:
             predictions.append(tf.tile(model(np.zeros((8, 1000))), [128, 1]))
     """
-    job, (report,) = run(jobs, "--", sys.executable, jobs.script(source), env=os.environ | SMALL_POOL)
+    job, (report,) = run_to_end(jobs, "--", sys.executable, jobs.script(source), env=os.environ | SMALL_POOL)
     found = rows(the_listing(report))
     assert next(iter(found)) == "predictions[*]"
     assert found["net/wide/kernel"] == ("weights", "CPU:0", 1, 8_000_000)
@@ -129,7 +130,7 @@ def test_exit_after_the_except_block(jobs):
             traceback.print_exc()
         sys.exit(1)
     """
-    _, (report,) = run(jobs, "--", sys.executable, jobs.script(source))
+    _, (report,) = run_to_end(jobs, "--", sys.executable, jobs.script(source))
     assert the_listing(report)["at_exit"]
     assert rows(the_listing(report))["table"] == ("weights", "CPU:0", 1, 4 * MIB)
 
@@ -145,7 +146,7 @@ def test_pytorch(jobs):
         torch.ones(1 << 48)
     """
     interpreter = environment_with("torch")
-    _, (report,) = run(jobs, "--", interpreter, jobs.script(source))
+    _, (report,) = run_to_end(jobs, "--", interpreter, jobs.script(source))
     assert {name: row[0] for name, row in rows(the_listing(report)).items() if row[3] == 4 * MIB} == {
         "model.0.weight": "weights",
         "model.0.weight.grad": "others",
@@ -168,5 +169,6 @@ def test_lost_thread_of_a_job_that_goes_on_is_news_once(jobs):
     with open(reader), open(writer, "w"):
         job = jobs.python(source, env=launch.environment(writer)).says("goes on")
         with closing(Tracker(Family(job.identity), Settings(stall=0.1), reader)) as tracker:
-            assert "bytes[8388608]  kept" in until(lambda: (tracker.pulse(), tracker.news())[1])
-            assert tracker.news() == ""
+            news = News(tracker)
+            assert "bytes[8388608]  kept" in until(lambda: (tracker.pulse(), news.fresh())[1])
+            assert news.fresh() == ""

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from tests.hook.watching import execute, run, unchanged
+from tests.hook.outcomes import execute, unchanged
 from tests.support.jobs import HANGDOC
 from tests.support.pythons import CACHE, VERSIONS, python, require
+from tests.support.watching import run_to_end
 
 FAILS = "kept = bytes(3 << 20)\nbytearray(1 << 50)"
 
@@ -56,21 +57,21 @@ def test_own_excepthook_however_python_is_started(tmp_path, words):
 
 @pytest.mark.parametrize(("option", "flag"), [("", "-I"), ("", "-S"), ("", "-E"), ("--no-hook", "-B")])
 def test_without_the_hook_the_log_is_still_read(jobs, option, flag):
-    job, (report,) = run(jobs, *option.split(), "--", sys.executable, flag, "-c", FAILS)
+    job, (report,) = run_to_end(jobs, *option.split(), "--", sys.executable, flag, "-c", FAILS)
     assert (job.returncode, listed(report), report["history"]) == (1, [False], [])
 
 
 def test_no_hook_leaves_the_environment_alone(jobs):
-    job, _ = run(jobs, "--no-hook", "--", "env")
+    job, _ = run_to_end(jobs, "--no-hook", "--", "env")
     assert job.output == subprocess.run(["env"], capture_output=True, text=True).stdout
 
 
 def test_nested_run_tells_the_inner_one_once(jobs):
-    job, (report,) = run(jobs, "--out", "outer", "--", HANGDOC, "run", "--", sys.executable, "-c", FAILS)
+    job, (report,) = run_to_end(jobs, "--out", "outer", "--", HANGDOC, "run", "--", sys.executable, "-c", FAILS)
     assert (job.returncode, listed(report)) == (1, [True])
     assert [event["kind"] for event in report["history"]] == ["exception"]
 
 
 def test_nested_run_can_turn_the_hook_off(jobs):
     inner = (HANGDOC, "run", "--no-hook", "--", sys.executable, "-c", "import os; print(type(os.kill).__name__)")
-    assert run(jobs, "--", *inner)[0].output == "builtin_function_or_method\n"
+    assert run_to_end(jobs, "--", *inner)[0].output == "builtin_function_or_method\n"

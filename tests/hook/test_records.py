@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.hook.watching import execute, unchanged
+from tests.hook.outcomes import execute, unchanged
 from tests.support.pythons import VERSIONS, python
 
 

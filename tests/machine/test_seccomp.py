@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.hook.watching import reports
 from tests.support.jobs import HANGDOC, PATIENCE, PROGRAMS
+from tests.support.watching import reports
 
 
 @pytest.mark.parametrize("thread", ["still", "ticks"])
@@ -17,7 +17,7 @@ def test_exit_on_an_oom_is_ended_with_all_but_native_stacks(jobs, thread):
     program = (sys.executable, PROGRAMS / "machine/exiting.py", thread)
     job = jobs.start(confined, HANGDOC, "run", "--stall", 1, "--", *program)
     assert job.wait(PATIENCE) == 124
-    report = reports(jobs.folder)[-1]
+    report = reports(jobs)[-1]
     assert report["verdict"] == "hung"
     frames = [frame for each in report["processes"][0]["threads"] for frame in each["frames"]]
     assert {frame["kind"] for frame in frames} == {"python"}

@@ -15,7 +15,7 @@ import pytest
 from msgspec.structs import replace
 
 from hangdoc.errors import HangdocError
-from hangdoc.parse.log_file import read_log
+from hangdoc.report import material
 from tests.parse.logs import FRAGMENTED, GIB, KERAS_ON_2_1, MIB, large_request, pytorch_error, read
 
 CLEAN = FRAGMENTED + "Traceback (most recent call last):\nMemoryError\nKilled\n"
@@ -64,6 +64,10 @@ FORMS = {
 }
 
 
+def read_log(path):
+    return material.read([str(path)])[0]
+
+
 @pytest.fixture
 def saved(tmp_path):
     def save_and_read(data):
@@ -81,12 +85,12 @@ def facts(events):
 def test_form_changes_nothing(form, saved):
     expected = facts(read(CLEAN))
     assert [event.library for event in expected] == ["tensorflow", "python", "shell"]
-    assert facts(saved(FORMS[form](CLEAN)).events) == expected
+    assert facts(saved(FORMS[form](CLEAN)).oom) == expected
 
 
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
-    assert read_log("-").events == read(CLEAN)
+    assert list(read_log("-").oom) == read(CLEAN)
 
 
 def test_notebook_log_newest_first(saved):
@@ -94,7 +98,7 @@ def test_notebook_log_newest_first(saved):
     messages += [large_request(GIB), "KernelRestarter: restarting kernel (1/5)\n"]
     clocks = ["11:59:58 AM", "12:00:01 PM", "12:59:59 PM", "1:00:02 PM"]
     lines = [f"Mar 1, 2026, {clock}\tWARNING\t{message}" for clock, message in zip(clocks, messages, strict=True)]
-    events = saved("".join(reversed(lines)).encode()).events
+    events = saved("".join(reversed(lines)).encode()).oom
     assert [(event.severity, event.requested_bytes) for event in events] == [("kill", 2 * GIB), ("kill", GIB)]
 
 
@@ -102,7 +106,7 @@ def test_long_log_newest_first(saved):
     steps = [f"2026-03-01 10:00:00.{step:06} step {step}" for step in range(50_000)]
     lines = [*FRAGMENTED.splitlines(), *steps]
     log = saved("\n".join(reversed(lines)).encode())
-    assert (log.events, log.tail) == (read(FRAGMENTED), steps[-40:])
+    assert (log.oom, log.log_tail) == (tuple(read(FRAGMENTED)), tuple(steps[-40:]))
 
 
 def interleave(*logs):
@@ -162,13 +166,13 @@ def test_failure_at_the_end_of_an_endless_line():
 
 @pytest.mark.parametrize("data", [b"", b"\n", b"all is well\n", bytes(range(256)) * 100, gzip.compress(b"")], ids=len)
 def test_nothing_to_find(data, saved):
-    assert saved(data).events == []
+    assert saved(data).oom == ()
 
 
 def test_cut_off_gzip_gives_what_it_has(saved):
     packed = gzip.compress((FRAGMENTED + "".join(f"step {step}\n" for step in range(20_000))).encode())
     log = saved(packed[:-1000])
-    assert log.events == read(FRAGMENTED)
+    assert list(log.oom) == read(FRAGMENTED)
     assert "cut off" in log.gaps[0]
 
 
@@ -190,13 +194,14 @@ def test_unreadable_path(name, message, tmp_path):
 
 @pytest.mark.parametrize("filler", [b"step 1 loss 0.5\n", b"."], ids=["lines", "one line"])
 def test_memory_stays_flat(filler, tmp_path):
-    path = tmp_path / "train.log.gz"
-    path.write_bytes(gzip.compress(filler * (30 * MIB // len(filler)) + b"\nMemoryError\n", compresslevel=1))
-    tracemalloc.start()
-    try:
-        events = read_log(path).events
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert len(events) == 1
-    assert peak < 5 * MIB
+    def peak(size):
+        path = tmp_path / "train.log.gz"
+        path.write_bytes(gzip.compress(filler * (size // len(filler)) + b"\nMemoryError\n", compresslevel=1))
+        tracemalloc.start()
+        try:
+            assert len(read_log(path).oom) == 1
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(2 * MIB) + MIB > peak(30 * MIB)

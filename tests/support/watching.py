@@ -65,6 +65,13 @@ def run(jobs, *words, **options):
     return jobs.start(HANGDOC, "run", "--grace", "1", *words, **options)
 
 
+def run_to_end(jobs, *words, **options):
+    """The job, and its reports."""
+    job = run(jobs, *words, **options)
+    status(job)
+    return job, reports(jobs)
+
+
 def run_python(jobs, source, *words, **options):
     return run(jobs, *words, "--", sys.executable, jobs.script(source), **options)
 

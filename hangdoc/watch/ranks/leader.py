@@ -23,7 +23,7 @@ def decide(
     reporter: Reporter,
     reported: Container[str],
 ) -> Decision:
-    from hangdoc.report import text
+    from hangdoc.report.summary import plain
 
     snapshot = gathered.snapshot if gathered.snapshot.processes else own.snapshot
     diagnosis = diagnose(snapshot, catalogue)
@@ -33,7 +33,7 @@ def decide(
     # Each rank's stillness must span the moment at which all the others were still.
     fatal = calls_for_ending(diagnosis, settings) and diagnosis.stalled_for >= gathered.longest_gap
     place, report = place_of(diagnosis), ""
-    headline = text.plain(f"{diagnosis.verdict}; {diagnosis.ranks or diagnosis.reason}")
+    headline = plain(f"{diagnosis.verdict}; {diagnosis.ranks or diagnosis.reason}")
     if diagnosis.verdict == "exited" or (diagnosis.verdict in ALARMING and (fatal or place not in reported)):
         # Ranks that hang for having lost a peer are part of the incident that its end already was.
         bereaved = not own.snapshot.ended and any(found.family == "dead-worker" for found in diagnosis.findings[:1])

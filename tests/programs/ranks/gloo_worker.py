@@ -2,25 +2,14 @@
 
 import os
 import sys
-import threading
-import time
 
 import torch
 import torch.distributed as dist
+from faults import evaluate, skip_batch
 
 FAULT = sys.argv[1]
 NAMES = [("RANK", "WORLD_SIZE"), ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"), ("SLURM_PROCID", "SLURM_NTASKS")]
 RANK, SIZE = next((int(os.environ[rank]), int(os.environ[size])) for rank, size in NAMES if rank in os.environ)
-
-
-def evaluate():
-    deadline = time.monotonic() + 15
-    while time.monotonic() < deadline:
-        sum(range(10_000))
-
-
-def skip_batch():
-    threading.Event().wait()
 
 
 def train():

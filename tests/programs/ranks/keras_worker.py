@@ -4,9 +4,9 @@ import json
 import os
 import sys
 import threading
-import time
 
 import tensorflow as tf
+from faults import evaluate, skip_batch
 
 FAULT = sys.argv[1]
 RANK = json.loads(os.environ["TF_CONFIG"])["task"]["index"]
@@ -16,16 +16,6 @@ strategy = tf.distribute.MultiWorkerMirroredStrategy()
 @tf.function
 def step():
     return strategy.run(lambda: tf.distribute.get_replica_context().all_reduce("SUM", tf.constant(RANK + 1.0)))
-
-
-def evaluate():
-    deadline = time.monotonic() + 15
-    while time.monotonic() < deadline:
-        sum(range(10_000))
-
-
-def skip_batch():
-    threading.Event().wait()
 
 
 def train():

@@ -1,14 +1,13 @@
 """Run a program with the hook and without, and collect what the hook tells."""
 
 import ast
-import json
 import os
 import subprocess
 import textwrap
 from typing import NamedTuple
 
 from hangdoc.watch import launch
-from tests.support.jobs import HANGDOC, PATIENCE
+from tests.support.jobs import PATIENCE
 
 
 class Outcome(NamedTuple):
@@ -42,14 +41,3 @@ def unchanged(interpreter, source, folder, variables=()):
     plain, hooked = (execute([interpreter, "job.py"], folder, hooked, variables) for hooked in (False, True))
     assert hooked[:3] == plain[:3]
     return hooked
-
-
-def run(jobs, *words, **options):
-    """`hangdoc run` to its end: the job, and its reports."""
-    job = jobs.start(HANGDOC, "run", *words, **options)
-    job.wait(PATIENCE)
-    return job, reports(jobs.folder)
-
-
-def reports(folder):
-    return [json.loads(path.read_text()) for path in sorted(folder.glob("hangdoc-reports/[0-9]*/report.json"))]
