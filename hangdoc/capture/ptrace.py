@@ -18,7 +18,9 @@ from hangdoc.capture import elf
 from hangdoc.capture.tools import ToolFailed
 from hangdoc.linux import die_with_parent, libc
 
-DETACH, GETREGSET, SEIZE, INTERRUPT = 17, 0x4204, 0x4206, 0x4207
+DETACH, SYSCALL, GETREGSET, SEIZE, INTERRUPT = 17, 24, 0x4204, 0x4206, 0x4207
+# PTRACE_O_TRACESYSGOOD. Without it, a thread whose tracer dies while it is held at a call gets a real SIGTRAP.
+MARK_SYSCALLS, SYSCALL_STOP = 1, signal.SIGTRAP | 0x80
 WAIT_FOR_THREADS = 0x4000_0000  # __WALL
 LARGEST_REGISTER_SET = 1024
 
@@ -30,9 +32,14 @@ def _request(request: int, tid: int, address: int = 0, data: int = 0) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def interrupt(tid: int) -> None:
-    _request(SEIZE, tid)
+def interrupt(tid: int, options: int = 0) -> None:
+    _request(SEIZE, tid, data=options)
     _request(INTERRUPT, tid)
+
+
+def run_to_syscall(tid: int) -> None:
+    """It stops again on its way into or out of its next call."""
+    _request(SYSCALL, tid)
 
 
 def next_stop(timeout: float) -> tuple[int, int | None] | None:

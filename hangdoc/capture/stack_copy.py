@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hangdoc.capture import access, ancestor, procfs, ptrace
 from hangdoc.capture.arch import Architecture
 from hangdoc.capture.memory import WORD, Memory, as_words
-from hangdoc.capture.tasks import Syscall, parse_syscall
+from hangdoc.capture.tasks import Syscall, is_transferring, parse_syscall
 
 LARGEST_STACK = 1 << 20
 ALL_STACKS = 128 << 20
@@ -83,16 +83,9 @@ def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> S
 
 
 def _leave_be(pid: int, tid: int, untraceable: bool) -> Syscall | None:
-    """Its call, if the thread is not to be stopped.
-
-    Any stop ends a half-done write, or a socket's read, early. Many programs then lose the rest, or fail.
-    """
+    """Its call, if the thread is not to be stopped."""
     call = parse_syscall(ancestor.syscall(pid, tid))
-    if untraceable:
-        return call
-    if call and call.name == "read":
-        return call if procfs.link(f"/proc/{pid}/fd/{call.arguments[0] & 0xFFFF_FFFF}").startswith("socket:") else None
-    return call if call and call.name == "write" else None
+    return call if untraceable or is_transferring(pid, call) else None
 
 
 def _in_place(

@@ -104,6 +104,13 @@ def parse_syscall(line: str) -> Syscall | None:
     return Syscall(arch.HOST.syscalls.get(int(number), ""), tuple(arguments), sp, pc)
 
 
+def is_transferring(pid: int, call: Syscall | None) -> bool:
+    """Any stop ends a half-done write, or a socket's read, early. Many programs then lose the rest, or fail."""
+    if call and call.name == "read":
+        return procfs.link(f"/proc/{pid}/fd/{call.arguments[0] & 0xFFFF_FFFF}").startswith("socket:")
+    return bool(call and call.name == "write")
+
+
 def scheduler_clock(folder: str = "/proc/thread-self") -> float | None:
     """When this thread last ran; by default, now. The clock drifts from uptime, so compare only its own readings."""
     value = procfs.text(f"{folder}/sched").partition("\nse.exec_start")[2].partition("\n")[0].lstrip(" :")

@@ -41,6 +41,10 @@ class Trace:
     ran: float | None = None
     computed: float | None = None
     moved: float | None = None
+    called: float | None = None
+    """It ran while something on its network opened a connection."""
+    offline_at: float | None = None
+    """It was followed, and opened none. That holds until it next moves."""
     last_scheduled: float | None = None
     steady_since: float | None = None
     """It has burned CPU ever since, in one native call or in a few lines of Python."""
@@ -98,7 +102,8 @@ class ProcessActivity:
         if not trace:
             return Activity()
         blocked_for = age(trace.last_scheduled if trace.ran is None else trace.ran)
-        return Activity(age(trace.ran), age(trace.computed), age(trace.moved), trace.spinning, blocked_for)
+        moved = max((moment for moment in (trace.moved, trace.called) if moment is not None), default=None)
+        return Activity(age(trace.ran), age(trace.computed), age(moved), trace.spinning, blocked_for)
 
     def _before(self, task: Task) -> Trace:
         if task.tid in self.traces:
@@ -146,8 +151,10 @@ class ProcessActivity:
             # A connection that opens and closes between two looks shows only in the network's own count.
             called = interval.connected and thread.daemon is False and slices > 1 and wait.kind != "lock"
             arrived = place is not None and place not in self._places and not trace.computing and bool(thread.frames)
-            if woken or received or wrote or sent or called or arrived:
+            if woken or received or wrote or sent or arrived:
                 trace.moved = now
+            if called and (trace.offline_at is None or max(trace.moved or 0, trace.computed or 0) > trace.offline_at):
+                trace.called = now
         if place is not None:
             self._places = {place} if len(self._places) > MOST_PLACES else self._places
             self._places.add(place)

@@ -8,7 +8,7 @@ from hangdoc.diagnose.memory import ended_for_memory
 from hangdoc.diagnose.verdict import Judge, Judgement
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Snapshot
-from hangdoc.watch.member import MOST_PROBES
+from hangdoc.watch import probes
 from hangdoc.watch.tracker import Tracker
 
 
@@ -23,9 +23,12 @@ class Examiner:
         if not snapshot.processes or not self.tracker.family.is_alive():
             return None
         self._survey.note(snapshot.processes)
-        judgement = self._judge(snapshot)
-        if judgement.verdict == "working" and snapshot.observed and self._only_spins(judgement, snapshot.stall):
-            judgement = self._judge(self.tracker.snapshot())
+        judge = Judge(Job(snapshot))
+        judgement = verdict_of(judge, self.catalogue)
+        if judgement.verdict == "working" and snapshot.observed and probes.only_spins(self.tracker, judgement):
+            return verdict_of(Judge(Job(self.tracker.snapshot())), self.catalogue)
+        if probes.follow_exit(self.tracker, judge):
+            return self.look()
         return judgement
 
     def capture(self, judgement: Judgement, everything: bool = False) -> None:
@@ -48,17 +51,3 @@ class Examiner:
 
         incident = Incident(snapshot, diagnose(snapshot, self.catalogue), self._survey.environment(snapshot))
         return redact(incident, self._survey.variables) if self.tracker.settings.redact else incident
-
-    def _judge(self, snapshot: Snapshot) -> Judgement:
-        return verdict_of(Judge(Job(snapshot)), self.catalogue)
-
-    def _only_spins(self, judgement: Judgement, stall: float) -> bool:
-        """Interrupt threads for their registers only if all that seems to work could be a spin."""
-        movers = [
-            (self.tracker.members[node.pid], node.thread.tid or 0)
-            for node in judgement.reach.nodes
-            if node.last_progress is not None and node.last_progress < stall
-        ]
-        if not movers or not all(member.may_spin(tid, stall) for member, tid in movers):
-            return False
-        return all(member.spins(tid) for member, tid in movers[:MOST_PROBES])

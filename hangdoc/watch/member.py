@@ -101,6 +101,20 @@ class Member:
             trace.moved = max(trace.moved or 0, trace.steady_since or 0)
         return trace.spinning
 
+    def only_seems_to_call(self, tid: int, stall: float) -> bool:
+        """Whether its one sign of progress is that something on its network has opened connections."""
+        trace = self._activity.traces.get(tid)
+        if not trace or trace.called is None:
+            return False
+        return self._clock.now - max(trace.moved or 0, trace.computed or 0) >= stall
+
+    def note_followed(self, tid: int, offline: bool) -> None:
+        trace, self._traced = self._activity.traces[tid], True
+        if offline:
+            trace.called, trace.offline_at = None, self._clock.now
+        elif trace.called is not None:
+            trace.moved = self._clock.now
+
     def process(self, curves: bool) -> Process:
         process = self.look.process if self.look else self._unread
         return replace(

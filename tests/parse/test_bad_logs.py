@@ -192,7 +192,7 @@ def test_unreadable_path(name, message, tmp_path):
         read_log(tmp_path / name)
 
 
-@pytest.mark.parametrize("filler", [b"step 1 loss 0.5\n", b"."], ids=["lines", "one line"])
+@pytest.mark.parametrize("filler", [b"step 1 loss 0.5" * 8 + b"\n", b"."], ids=["lines", "one line"])
 def test_memory_stays_flat(filler, tmp_path):
     def peak(size):
         path = tmp_path / "train.log.gz"
