@@ -1,8 +1,10 @@
 """What `hangdoc watch` costs with 100 jobs that come and go, in a PID namespace of its own.
 
-    python benchmarks/daemon.py [--minutes 30] [--life 900]
+    python benchmarks/daemon.py [--minutes 30] [--life 600]
 
-The jobs are small Python loops, found by `--match`. Each is replaced when it ends.
+The jobs are small Python loops, found by `--match`. In half of them the main thread waits for a loader; in the others
+it computes and sleeps, which costs more to watch. Each is as likely to end at one moment as at any other, and is then
+replaced.
 """
 
 import argparse
@@ -29,18 +31,21 @@ def load():
 threading.Thread(target=load, daemon=True).start()
 while time.monotonic() < end:
     print("step", batches.get(), flush=True)
+    if sys.argv[2] == "sleeps":
+        time.sleep(1)
 """
 
 
-def start_job(life: float) -> "subprocess.Popen[bytes]":
+def start_job(chance: random.Random, life: float) -> "subprocess.Popen[bytes]":
+    arguments = [str(chance.expovariate(1 / life)), chance.choice(["waits", "sleeps"])]
     with tempfile.TemporaryFile() as log:
-        return subprocess.Popen([sys.executable, "-c", JOB, str(life)], stdout=log, stderr=log)
+        return subprocess.Popen([sys.executable, "-c", JOB, *arguments], stdout=log, stderr=log)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=int, default=30)
-    parser.add_argument("--life", type=int, default=900, metavar="SECONDS", help="of a job, on average")
+    parser.add_argument("--life", type=int, default=600, metavar="SECONDS", help="of a job, on average")
     options = parser.parse_args()
     if os.getpid() != 1:
         mapped = ["-r"] * (os.geteuid() != 0)
@@ -48,7 +53,7 @@ def main() -> None:
     chance, hangdoc = random.Random(0), str(TOOLS / "hangdoc")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HANGDOC_RUNTIME_DIR"] = folder
-        jobs = [start_job(chance.uniform(0, 2 * options.life)) for _ in range(JOBS)]
+        jobs = [start_job(chance, options.life) for _ in range(JOBS)]
         daemon = subprocess.Popen(
             [hangdoc, "watch", "--match", "stand-in for", "--out", folder], stderr=subprocess.DEVNULL
         )
@@ -59,7 +64,7 @@ def main() -> None:
             while time.monotonic() < began + PERIOD:
                 time.sleep(1)
                 for index in [index for index, job in enumerate(jobs) if job.poll() is not None]:
-                    jobs[index], replaced = start_job(chance.uniform(0, 2 * options.life)), replaced + 1
+                    jobs[index], replaced = start_job(chance, options.life), replaced + 1
             share = (cpu_seconds(daemon.pid) - used) / (time.monotonic() - began)
             watched = len(json.loads(subprocess.check_output([hangdoc, "status", "--format", "json"]))["jobs"])
             size = resident_bytes(daemon.pid) / MIB
