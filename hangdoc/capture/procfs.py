@@ -64,7 +64,8 @@ class Stat(NamedTuple):
     state: str
     ppid: int
     flags: int
-    cpu_ticks: int
+    user_ticks: int
+    kernel_ticks: int
     threads: int
     started: int
     wait_status: int
@@ -87,9 +88,7 @@ def stat(pid: int, tid: int | None = None) -> Stat | None:
     state, *rest = tail.split()
     field = dict(enumerate(map(int, rest), start=4))  # numbered as in proc(5)
     name = head.partition("(")[2]
-    return Stat(
-        tid or pid, name, state, field[4], field[9], field[14] + field[15], field[20], field[22], field.get(52, 0)
-    )
+    return Stat(tid or pid, name, state, *(field.get(number, 0) for number in (4, 9, 14, 15, 20, 22, 52)))
 
 
 def alive(process: Identity) -> bool:

@@ -21,6 +21,7 @@ UNTIL_REPEATS, FEWEST_REPEATS = 160, 4
 WINDOW = 100
 NOVEL_IN_A_SPIN = 8
 MOSTLY = 0.7
+FEWEST_TICKS, KERNEL_SHARE = 20, 0.35
 PAUSE = 0.001
 POINTED_AT = 32
 STOP_DEADLINE = 0.5
@@ -46,7 +47,7 @@ def is_spinning(pid: int, tid: int, native: bool) -> bool:
 def _saturates(pid: int, tid: int, native: bool) -> bool:
     seen: set[int] = set()
     novel: list[bool] = []
-    polling, space = 0, procfs.AddressSpace(pid)
+    polling, yielding, space = 0, 0, procfs.AddressSpace(pid)
     deadline = time.monotonic() + TIME_ALLOWED
     with Memory(pid) as memory:
         while len(novel) < MOST_SAMPLES and time.monotonic() < deadline:
@@ -54,16 +55,29 @@ def _saturates(pid: int, tid: int, native: bool) -> bool:
             if state is None:
                 return False
             code = space.at(state.pc)
-            polling += state.yields or bool(native and code and POLLING.search(code.path))
+            polling += bool(native and code and POLLING.search(code.path))
+            yielding += state.yields
             novel.append(state.digest not in seen)
             seen.add(state.digest)
-            if len(novel) == FIRST_SAMPLES and polling > FIRST_SAMPLES * MOSTLY:
+            mostly_waits = len(novel) == FIRST_SAMPLES and polling + yielding > FIRST_SAMPLES * MOSTLY
+            if mostly_waits and (polling >= yielding or _lives_in_the_kernel(pid, tid)):
                 return True
             if len(novel) == UNTIL_REPEATS and len(novel) - len(seen) < FEWEST_REPEATS:
                 return False
             if len(novel) > WINDOW and sum(novel[-WINDOW:]) <= NOVEL_IN_A_SPIN:
                 return True
             time.sleep(random.uniform(0.2, 1) * PAUSE)
+    return False
+
+
+def _lives_in_the_kernel(pid: int, tid: int) -> bool:
+    """On a crowded core a thread is nearly always found at its yield, however much it does between two."""
+    first, deadline = procfs.stat(pid, tid), time.monotonic() + TIME_ALLOWED / 3
+    while first and (last := procfs.stat(pid, tid)) and time.monotonic() < deadline:
+        user, kernel = last.user_ticks - first.user_ticks, last.kernel_ticks - first.kernel_ticks
+        if user + kernel >= FEWEST_TICKS:
+            return kernel >= (user + kernel) * KERNEL_SHARE
+        time.sleep(10 * PAUSE)
     return False
 
 

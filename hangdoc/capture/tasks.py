@@ -38,6 +38,8 @@ class Task(NamedTuple):
     written: int
     last_scheduled: float | None
     """Seconds, on the scheduler's own clock."""
+    blocks: int | None = None
+    """Of one that is running: how many times it has had to wait. Yielding the processor is not counted."""
 
 
 def process_cpu(pid: int) -> int | None:
@@ -55,7 +57,7 @@ def counters(pid: int, tid: int) -> Counters | None:
     # A kernel without CONFIG_SCHED_INFO has no such file, or zeros in it.
     status, stat = procfs.fields(f"/proc/{pid}/task/{tid}/status"), procfs.stat(pid, tid)
     switches = sum(int(status.get(f"{kind}_ctxt_switches", 0)) for kind in ("voluntary", "nonvoluntary"))
-    return stat and Counters(stat.cpu_ticks * NANOSECONDS_PER_TICK, switches)
+    return stat and Counters((stat.user_ticks + stat.kernel_ticks) * NANOSECONDS_PER_TICK, switches)
 
 
 def read_tasks(pid: int, before: dict[int, Task]) -> dict[int, Task]:
@@ -83,16 +85,19 @@ def _read_task(pid: int, tid: int) -> Task | None:
         return None
     call = ancestor.syscall(pid, tid)
     io = procfs.fields(f"{folder}/io")
+    state = "R" if call.startswith("running") else stat.state
+    blocks = procfs.fields(f"{folder}/status").get("voluntary_ctxt_switches") if state == "R" else None
     return Task(
         tid=tid,
         name=stat.name,
-        state="R" if call.startswith("running") else stat.state,
+        state=state,
         counters=count,
         syscall=parse_syscall(call),
         wchan=procfs.text(f"{folder}/wchan").lstrip("0"),
         read=int(io.get("rchar", 0)),
         written=int(io.get("wchar", 0)),
         last_scheduled=scheduler_clock(folder),
+        blocks=None if blocks is None else int(blocks),
     )
 
 

@@ -53,6 +53,8 @@ class Trace:
     spinning: bool = False
     probed_at: float | None = None
     computing: bool = False
+    interrupted: bool = False
+    """hangdoc has stopped it since the last look, and the kernel counts that as a wait."""
 
 
 class ProcessActivity:
@@ -127,7 +129,8 @@ class ProcessActivity:
         )
         ran = (task.counters != before.counters or task.state == "R") and not only_traced
         slice_length = cpu / max(slices, 1)
-        starved = before.state == task.state == "R" and (slices == 0 or slice_length >= COMPUTING[0][1])
+        never_waited = trace.computing if trace.interrupted else task.blocks == before.blocks is not None
+        starved = before.state == task.state == "R" and (slices == 0 or slice_length >= COMPUTING[0][1] or never_waited)
         share = cpu / 1e9 / max(interval.seconds, 0.25)
         burning = starved or any(share >= least and slice_length >= length for least, length in COMPUTING)
         bulk = (
@@ -159,7 +162,7 @@ class ProcessActivity:
             self._places = {place} if len(self._places) > MOST_PLACES else self._places
             self._places.add(place)
         self._note_steadiness(trace, thread, look, burning and ran and not (read or written))
-        trace.frames = thread.frames
+        trace.frames, trace.interrupted = thread.frames, False
         trace.task, trace.wait = task, Wait("running") if trace.spinning else wait
 
     def _note_steadiness(self, trace: Trace, thread: Thread, look: Look, burning: bool) -> None:

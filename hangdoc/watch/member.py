@@ -69,6 +69,8 @@ class Member:
         for trace in [trace for trace in self._activity.traces.values() if trace.spinning][:MOST_PROBES]:
             self.spins(trace.task.tid)
         native = native_stacks(self.identity.pid)
+        for trace in self._activity.traces.values():
+            trace.interrupted = True
         self._gaps, self._frozen, self._traced = native.gaps, native.frozen, bool(native.stacks)
         self._unwound = {
             tid: Unwound(stack.sp, thread.frames, interleave(stack.frames, thread.frames, self.look.stacks.get(tid)))
@@ -97,6 +99,7 @@ class Member:
         trace = self._activity.traces[tid]
         native = trace.digest is not None or not trace.frames
         trace.spinning, trace.probed_at = is_spinning(self.identity.pid, tid, native), self._clock.now
+        trace.interrupted = True
         if trace.spinning:
             trace.moved = max(trace.moved or 0, trace.steady_since or 0)
         return trace.spinning

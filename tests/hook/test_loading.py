@@ -1,5 +1,6 @@
 """How the hook gets into a job, and where it stays out."""
 
+import json
 import subprocess
 import sys
 
@@ -67,7 +68,9 @@ def test_no_hook_leaves_the_environment_alone(jobs):
 
 
 def test_nested_run_tells_the_inner_one_once(jobs):
-    job, (report,) = run_to_end(jobs, "--out", "outer", "--", HANGDOC, "run", "--", sys.executable, "-c", FAILS)
+    job, _ = run_to_end(jobs, "--out", "outer", "--", HANGDOC, "run", "--", sys.executable, "-c", FAILS)
+    (path,) = jobs.folder.glob("hangdoc-reports/*/report.json")
+    report = json.loads(path.read_text())
     assert (job.returncode, listed(report)) == (1, [True])
     assert [event["kind"] for event in report["history"]] == ["exception"]
 

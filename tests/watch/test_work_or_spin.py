@@ -1,5 +1,8 @@
 """Hangs that keep a core or a log busy, and more shapes of the known families."""
 
+import os
+import sys
+
 import pytest
 
 from tests.support.jobs import HANGDOC, PROGRAMS
@@ -15,7 +18,9 @@ def beat():
 threading.Thread(target=beat, daemon=True).start()
 """
 DRIVER = """
+#include <sched.h>
 #include <time.h>
+long await_flag(volatile int *done) { long turns = 0; for (; !*done; turns++) sched_yield(); return turns; }
 void cuStreamSynchronize(volatile int *done) { struct timespec now; while (!*done) clock_gettime(1, &now); }
 """
 WORKER_FAILS = """
@@ -48,6 +53,10 @@ STALLS = {
     "a loop in Python": ("done = False\nwhile not done:\n    pass", "busy-loop"),
     "a loop with a call": (HEARTBEAT + "done = threading.Event()\nwhile not done.is_set():\n    pass", "busy-loop"),
     "a loop that yields": ("import os\nwhile True:\n    os.sched_yield()", "busy-loop"),
+    "a library that yields and counts": (
+        "import ctypes\nctypes.CDLL('./libjob.so').await_flag(ctypes.byref(ctypes.c_int()))",
+        "busy-loop",
+    ),
     "a driver that reads the clock": (
         "import ctypes\nctypes.CDLL('./libjob.so').cuStreamSynchronize(ctypes.byref(ctypes.c_int()))",
         "driver-call",
@@ -106,6 +115,28 @@ def test_a_small_loop_that_works_is_no_spin(jobs, loop):
     job = run_python(jobs, f"import time\nend = time.monotonic() + 8\n{loop}", "--stall", "1", "--kill-after", "1")
 
     assert (status(job), reports(jobs)) == (0, [])
+
+
+@pytest.fixture
+def on_a_crowded_core(jobs):
+    """A job's first lines. There, a thread that yields gets a few microseconds at a time."""
+    pinned = f"import os\nos.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])\n"
+    jobs.start(sys.executable, "-c", pinned + "print('ready', flush=True)\nwhile True: os.sched_yield()").says("ready")
+    return pinned
+
+
+def test_work_that_yields_its_core_is_progress(jobs, on_a_crowded_core):
+    source = "import time\nend, steps = time.monotonic() + 10, 0\n"
+    source += "while time.monotonic() < end: steps += sum(range(10_000)); os.sched_yield()"
+    job = run_python(jobs, on_a_crowded_core + source, "--stall", "2", "--kill-after", "2")
+
+    assert (status(job), reports(jobs)) == (0, [])
+
+
+def test_a_spin_that_yields_its_core_is_still_named(jobs, on_a_crowded_core):
+    job = run_python(jobs, on_a_crowded_core + "while True: os.sched_yield()", "--stall", "2", "--kill-after", "2")
+
+    assert outcome(jobs, job) == ("stalled", "busy-loop")
 
 
 @pytest.mark.heavy
