@@ -20,7 +20,7 @@ from capture import TOOLS
 from usage import MIB, cpu_seconds, resident_bytes
 
 JOBS = 100
-PERIOD = 300
+WARM_UP, PERIOD = 90, 300
 JOB = """# a stand-in for training
 import queue, sys, threading, time
 batches, end = queue.Queue(2), time.monotonic() + float(sys.argv[1])
@@ -57,7 +57,7 @@ def main() -> None:
         daemon = subprocess.Popen(
             [hangdoc, "watch", "--match", "stand-in for", "--out", folder], stderr=subprocess.DEVNULL
         )
-        time.sleep(60)
+        time.sleep(WARM_UP)
         print("| Minutes | Jobs watched | Jobs replaced | Share of a core | Resident |\n|---|---|---|---|---|")
         for period in range(1, options.minutes * 60 // PERIOD + 1):
             began, used, replaced = time.monotonic(), cpu_seconds(daemon.pid), 0
