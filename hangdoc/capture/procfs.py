@@ -7,6 +7,8 @@ from typing import NamedTuple
 FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
 KERNEL_THREAD = 0x20_0000  # PF_KTHREAD
 MOST_ANCESTORS = 64
+AT_ONCE = 4096
+"""The kernel mostly gives no more. A larger buffer, shrunk to fit, leaves holes in the heap, and the daemon grows."""
 
 
 def read(path: str) -> bytes:
@@ -14,7 +16,7 @@ def read(path: str) -> bytes:
     fd = os.open(path, os.O_RDONLY)
     try:
         parts = []
-        while part := os.read(fd, 1 << 16):
+        while part := os.read(fd, AT_ONCE):
             parts.append(part)
         return b"".join(parts)
     finally:
