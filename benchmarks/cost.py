@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import capture
@@ -20,7 +21,7 @@ from hangdoc.capture import procfs
 from hangdoc.watch.family import is_ours
 
 RUN = [str(capture.TOOLS / "hangdoc"), "run", "--"]
-WARM_UP, HEALTHY_SECONDS = 70, 240
+WARM_UP, HEALTHY_SECONDS, FIT_PAIRS = 70, 240, 8
 HEALTHY = """
 import tensorflow as tf
 tf.config.threading.set_intra_op_parallelism_threads(62)
@@ -128,19 +129,23 @@ def relay(_: argparse.Namespace) -> Iterator[Row]:
 
 
 def fit(_: argparse.Namespace) -> Iterator[Row]:
-    def rate(prefix: list[str]) -> float:
-        return float(
-            subprocess.run([*prefix, sys.executable, "-c", FIT], capture_output=True, check=True).stdout.split()[-1]
-        )
+    """Side by side, so that a change in the machine's speed falls on both. hangdoc shares its job's core."""
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < 2:
+        raise SystemExit("The `fit` row needs two cores.")
 
-    # In turns, each first as often as second.
-    rates = [(prefix, rate(prefix)) for prefix in (RUN, [], [], RUN) * 3]
-    ours, bare = ([value for prefix, value in rates if prefix == wanted] for wanted in (RUN, []))
-    with_noise = [f"{statistics.mean(values):,.0f} ± {statistics.stdev(values):.0f}" for values in (ours, bare)]
+    def rate(prefix: list[str], core: int) -> float:
+        command = ["taskset", "-c", str(core), *prefix, sys.executable, "-c", FIT]
+        return float(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
+
+    with ThreadPoolExecutor(2) as pool:
+        pairs = [tuple(pool.map(rate, (RUN, []), cores[::order])) for order in (1, -1) * (FIT_PAIRS // 2)]
+    ours, bare = (statistics.mean(rates) for rates in zip(*pairs, strict=True))
+    changes = [watched / alone - 1 for watched, alone in pairs]
     yield (
-        "Steps a second of Keras `fit` (mean ± deviation of 6)",
-        with_noise[0],
-        f"alone: {with_noise[1]}",
+        f"Steps a second of Keras `fit` (mean ± deviation of {FIT_PAIRS} pairs)",
+        f"{ours:,.0f}, or {statistics.mean(changes):+.1%} ± {statistics.stdev(changes):.1%}",
+        f"alone: {bare:,.0f}",
         "within the noise",
     )
 
