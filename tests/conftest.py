@@ -1,6 +1,15 @@
+import signal
+
 import pytest
 
 from tests.support.jobs import Jobs
+
+
+def pytest_configure():
+    """Under `&` or nohup these are ignored, and jobs would inherit that. A handler is not inherited."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
