@@ -1,4 +1,4 @@
-"""Run py-spy and gdb: under a deadline, apart from the terminal, and untouched by the job's environment."""
+"""Run py-spy and gdb: under a deadline, and untouched by the job's environment."""
 
 import os
 import signal
@@ -25,7 +25,8 @@ def start_tool(
 ) -> "subprocess.Popen[bytes]":
     """The kernel kills it when the calling thread ends, however that comes about, unless it is `brief`.
 
-    Arranging that takes a whole fork where a vfork would do, which in a daemon costs as much as a run of py-spy.
+    Arranging that takes a whole fork where a vfork would do, which in a daemon costs as much as a run of py-spy. A
+    `brief` one ends by itself. It stays in the caller's group, so that the kernel continues it if it is left stopped.
     """
     try:
         return subprocess.Popen(
@@ -37,7 +38,7 @@ def start_tool(
             env=environment,
             cwd="/",
             pass_fds=files,
-            start_new_session=True,
+            start_new_session=not brief,
             preexec_fn=None if brief else partial(die_with_parent, os.getpid()),
         )
     except OSError as error:
@@ -73,8 +74,10 @@ def run_tool(
 def _end(tool: "subprocess.Popen[bytes]") -> None:
     if tool.returncode is None:
         # Its whole group, since it may be a wrapper script. One in state D cannot die yet, and is not waited for.
-        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+        with suppress(ProcessLookupError):
             os.killpg(tool.pid, signal.SIGKILL)
+        with suppress(subprocess.TimeoutExpired):
+            tool.kill()
             tool.wait(TIME_TO_DIE)
     for stream in filter(None, (tool.stdout, tool.stderr)):
         stream.close()

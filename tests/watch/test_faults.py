@@ -71,6 +71,7 @@ def interrupt_a_capture(jobs, name, number, delay):
 
     assert status(job) == 0
     assert (lines, last) == ([b"%d" % n for n in range(1, len(lines) + 1)], b"end %d" % len(lines))
+    until(lambda: not any(procfs.alive(stat.identity) for stat in found), "the tools to end")
     return bool(found)
 
 
