@@ -73,7 +73,8 @@ def run_tool(
 
 def _end(tool: "subprocess.Popen[bytes]") -> None:
     if tool.returncode is None:
-        # Its whole group, since it may be a wrapper script. One in state D cannot die yet, and is not waited for.
+        # Its whole group, since it may be a wrapper script; a brief one has no group of its own.
+        # One in state D cannot die yet, and is not waited for.
         with suppress(ProcessLookupError):
             os.killpg(tool.pid, signal.SIGKILL)
         with suppress(subprocess.TimeoutExpired):
