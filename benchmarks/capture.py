@@ -20,7 +20,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from hangdoc.capture import procfs
+from hangdoc.linux import procfs
 
 TOOLS = Path(sys.executable).parent
 THOUSAND_THREADS = """

@@ -17,8 +17,8 @@ from contextlib import contextmanager
 import capture
 from usage import MIB, cpu_seconds, resident_bytes
 
-from hangdoc.capture import procfs
-from hangdoc.watch.family import is_ours
+from hangdoc.capture.process_tree import is_ours
+from hangdoc.linux import procfs
 
 RUN = [str(capture.TOOLS / "hangdoc"), "run", "--"]
 WARM_UP, HEALTHY_SECONDS, FIT_PAIRS = 70, 240, 8

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from capture import MIB, TOOLS, measure
 
-from hangdoc.diagnose.catalogue import Catalogue
 from hangdoc.diagnose.diagnosis import diagnose
-from hangdoc.diagnose.example import frame
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.diagnose.matching.example import frame
 from hangdoc.model.diagnosis import Diagnosis, Incident
 from hangdoc.model.snapshot import Process, Snapshot, Thread, Wait
 from hangdoc.report import document

@@ -46,10 +46,10 @@ def write_log(path: Path, line: Callable[[int, float], str], size: int) -> None:
 
 
 def read(path: Path) -> None:
-    from hangdoc.report import material
+    from hangdoc.modes import analyze
 
     started, cpu_started = time.perf_counter(), time.process_time()
-    causes = [event.cause for event in material.read([str(path)])[0].oom]
+    causes = [event.cause for event in analyze.read([str(path)])[0].oom]
     wall, cpu = time.perf_counter() - started, time.process_time() - cpu_started
     if causes != ["fragmented"]:
         sys.exit(f"misread: {causes}")

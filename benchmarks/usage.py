@@ -2,7 +2,7 @@
 
 import os
 
-from hangdoc.capture import procfs, tasks
+from hangdoc.linux import procfs, tasks
 
 MIB = 1 << 20
 

@@ -11,6 +11,6 @@ def guard(
     With `memory_limit`, a size such as "12G" or "auto", an oversized request raises an exception. A hung job is
     reported, and ended only with `kill`. A later call changes only the limit.
     """
-    from hangdoc import guarding
+    from hangdoc.modes.guard import in_job
 
-    guarding.guard(memory_limit, stall, kill, out)
+    in_job.guard(memory_limit, stall, kill, out)

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from msgspec.structs import replace
 
 from hangdoc.diagnose import diagnosis
-from hangdoc.diagnose.catalogue import Catalogue
+from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.errors import HangdocError
 from hangdoc.model.diagnosis import Diagnosis, Finding, Incident
 from hangdoc.model.snapshot import Snapshot
@@ -35,10 +35,10 @@ Format = Literal["text", "json", "markdown", "html"]
 
 def capture(pid: int, *, observe: float = 3.0, signatures: Iterable[AnyPath] = (), redact: bool = True) -> Incident:
     """Watch another process and its descendants for `observe` seconds, as `hangdoc attach` does. It ends nothing."""
-    from hangdoc.watch import attach
+    from hangdoc.modes import attach
+    from hangdoc.track.tracker import Tracker
     from hangdoc.watch.examiner import Examiner
     from hangdoc.watch.settings import Settings
-    from hangdoc.watch.tracker import Tracker
 
     if not observe >= 0:
         raise ValueError(f"observe must be 0 or more seconds, not {observe}")
@@ -53,10 +53,10 @@ def capture(pid: int, *, observe: float = 3.0, signatures: Iterable[AnyPath] = (
 
 def analyze(*paths: AnyPath, signatures: Iterable[AnyPath] = (), redact: bool = True) -> Incident:
     """Diagnose logs, pasted stacks, core files and saved incidents, as `hangdoc analyze` does."""
-    from hangdoc.report import material
+    from hangdoc.modes import analyze
 
     catalogue = _catalogue(signatures)
-    snapshot, environment = material.read([os.fspath(path) for path in paths])
+    snapshot, environment = analyze.read([os.fspath(path) for path in paths])
     incident = Incident(snapshot, diagnosis.diagnose(snapshot, catalogue), environment)
     return secrets.redact(incident, os.environ.items()) if redact else incident
 

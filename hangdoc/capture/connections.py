@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 import msgspec
 
-from hangdoc.capture import procfs, ranks
+from hangdoc.capture import ranks
 from hangdoc.capture.sharing import Sharing
-from hangdoc.capture.sockets import read_sockets
+from hangdoc.linux import procfs
+from hangdoc.linux.sockets import read_sockets
 
 IPV6_LOOPBACK = bytes(15) + b"\1"
 

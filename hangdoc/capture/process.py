@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hangdoc.capture import access, ancestor, procfs, pthreads, ranks
+from hangdoc.capture import pthreads, ranks
 from hangdoc.capture.cpython.digest import digest
 from hangdoc.capture.cpython.interpreter import Interpreter
 from hangdoc.capture.cpython.locks import Locks
 from hangdoc.capture.cpython.objects import Objects
+from hangdoc.capture.cpython.pyspy import PythonStack, python_stacks
 from hangdoc.capture.cpython.runtime import Runtime, find_runtime
-from hangdoc.capture.memory import Memory
-from hangdoc.capture.pyspy import PythonStack, python_stacks
 from hangdoc.capture.sharing import Sharing
-from hangdoc.capture.tasks import Task, read_tasks
 from hangdoc.capture.tools import ToolFailed
 from hangdoc.capture.waits import Waits
+from hangdoc.linux import access, ancestor, procfs
+from hangdoc.linux.memory import Memory
+from hangdoc.linux.tasks import Task, read_tasks
 from hangdoc.model.snapshot import SCRIPT, Frame, Process, Thread, Wait
 
 MOST_DIGESTS = 16

@@ -4,9 +4,9 @@ import struct
 from collections.abc import Mapping
 from contextlib import suppress
 
-from hangdoc.capture import arch
-from hangdoc.capture.memory import Memory, Unreadable
-from hangdoc.capture.tasks import Syscall
+from hangdoc.linux import arch
+from hangdoc.linux.memory import Memory, Unreadable
+from hangdoc.linux.tasks import Syscall
 from hangdoc.model.snapshot import Wait
 
 FUTEX_WAIT, FUTEX_WAIT_BITSET = 0, 9

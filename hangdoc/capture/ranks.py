@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from hangdoc.capture import procfs
+from hangdoc.linux import procfs
 
 RANK_AND_SIZE = (
     ("RANK", "WORLD_SIZE"),

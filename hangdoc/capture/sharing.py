@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from hangdoc.capture import procfs
-from hangdoc.capture.sockets import Socket, read_sockets
+from hangdoc.linux import procfs
+from hangdoc.linux.sockets import Socket, read_sockets
 from hangdoc.model.snapshot import Channel
 
 TERMINALS = ("/dev/tty", "/dev/pts/", "/dev/console")

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 from functools import partial
 
-from hangdoc.linux import die_with_parent
+from hangdoc.linux.system_calls import die_with_parent
 
 TIME_TO_DIE = 1.0
 

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from hangdoc.capture import procfs, pthreads
+from hangdoc.capture import pthreads
 from hangdoc.capture.cpython.locks import Locks
-from hangdoc.capture.memory import Memory, Unreadable
 from hangdoc.capture.sharing import Sharing
-from hangdoc.capture.sockets import has_timeout
-from hangdoc.capture.tasks import Syscall, Task
+from hangdoc.linux import procfs
+from hangdoc.linux.memory import Memory, Unreadable
+from hangdoc.linux.sockets import has_timeout
+from hangdoc.linux.tasks import Syscall, Task
 from hangdoc.model.snapshot import Channel, Wait
 
 MOST_DESCRIPTORS = 4096

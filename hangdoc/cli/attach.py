@@ -20,12 +20,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from hangdoc.diagnose.catalogue import Catalogue
+    from hangdoc.diagnose.matching.catalogue import Catalogue
+    from hangdoc.modes import attach
     from hangdoc.report import formats, text
-    from hangdoc.watch import attach, monitor
+    from hangdoc.track.tracker import Tracker
+    from hangdoc.watch import loop
     from hangdoc.watch.examiner import Examiner
     from hangdoc.watch.reporter import Reporter
-    from hangdoc.watch.tracker import Tracker
 
     settings = options.settings(arguments, options.DEFAULTS._replace(stall=3.0, kill=False))
     if settings.kill_after is not None and not settings.kill:
@@ -39,8 +40,8 @@ def execute(arguments: argparse.Namespace) -> int:
         try:
             print(formats.render(incident, arguments.format, text.wants_colour(1)), end="", flush=True)
         finally:
-            if monitor.calls_for_ending(incident.diagnosis, settings):
-                notes.append(str(monitor.end_stuck(examiner, incident.diagnosis, settings.grace)))
+            if loop.calls_for_ending(incident.diagnosis, settings):
+                notes.append(str(loop.end_stuck(examiner, incident.diagnosis, settings.grace)))
     if notes:
         print("\n" * (arguments.format == "text") + " ".join(notes), file=sys.stderr)
     if (denial := attach.denial(incident)) and verdict not in ("hung", "deadlocked"):

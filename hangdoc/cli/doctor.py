@@ -11,8 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from hangdoc.modes import doctor
     from hangdoc.report.summary import plain
-    from hangdoc.watch import doctor
 
     abilities = doctor.examine(arguments.pid, options.settings(arguments))
     for ability in abilities:

@@ -8,7 +8,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from hangdoc.capture.gdb import scripts
+    from hangdoc.capture.native.gdb import scripts
 
     print(scripts() / "hangdoc_gdb.py")
     return 0

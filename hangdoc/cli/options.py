@@ -30,7 +30,7 @@ def process_id(text: str) -> int:
 
 
 def pattern(text: str) -> str:
-    from hangdoc.diagnose.labels import pattern_fault
+    from hangdoc.diagnose.threads.labels import pattern_fault
 
     if problem := pattern_fault(text):
         raise argparse.ArgumentTypeError(problem)

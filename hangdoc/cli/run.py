@@ -8,7 +8,7 @@ from hangdoc.places import signature_folders
 
 
 def size_or_auto(text: str) -> int | str:
-    from hangdoc.watch import memory_limit
+    from hangdoc.modes import memory_limit
 
     try:
         return memory_limit.parse(text)
@@ -30,8 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from hangdoc.capture import cgroup
-    from hangdoc.watch.front import Front
+    from hangdoc.linux import cgroup
+    from hangdoc.modes.run.supervisor import Front
 
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
@@ -39,11 +39,11 @@ def execute(arguments: argparse.Namespace) -> int:
     arguments = layers.resolve(arguments)
     settings = options.settings(arguments)
     if settings.signatures or signature_folders():
-        from hangdoc.diagnose.catalogue import Catalogue
+        from hangdoc.diagnose.matching.catalogue import Catalogue
 
         Catalogue.for_user(settings.signatures)
     if limit := arguments.memory_limit:
-        from hangdoc.watch import memory_limit
+        from hangdoc.modes import memory_limit
 
         os.environ[memory_limit.VARIABLE] = str(memory_limit.room() if limit == memory_limit.AUTO else limit)
     cgroup.counts_at_launch()

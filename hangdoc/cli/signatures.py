@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from hangdoc.diagnose.catalogue import BUILT_IN, Catalogue
+    from hangdoc.diagnose.matching.catalogue import BUILT_IN, Catalogue
     from hangdoc.places import signature_folders
 
     paths = arguments.signatures or []
@@ -37,7 +37,7 @@ def execute(arguments: argparse.Namespace) -> int:
 def _check(paths: list[str]) -> int:
     from pathlib import Path
 
-    from hangdoc.diagnose import catalogue
+    from hangdoc.diagnose.matching import catalogue
     from hangdoc.units import plural
     from hangdoc.yaml_file import YamlFile
 

@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     import msgspec
 
-    from hangdoc.daemon import status
+    from hangdoc.modes.daemon import status
     from hangdoc.report.summary import plain
 
     daemons = status.running()

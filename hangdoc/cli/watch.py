@@ -7,8 +7,8 @@ from functools import partial
 
 from hangdoc import places
 from hangdoc.cli import layers, options
-from hangdoc.daemon.configuration import LIBRARIES, Configuration, Selection
 from hangdoc.errors import HangdocError
+from hangdoc.modes.daemon.configuration import LIBRARIES, Configuration, Selection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from hangdoc.daemon.service import Service
-    from hangdoc.watch.attach import family_of
+    from hangdoc.modes.attach import family_of
+    from hangdoc.modes.daemon.service import Service
 
     families = [family_of(pid) for pid in dict.fromkeys(arguments.pids)]
     below = {stat.pid for family in families for stat in family.processes()[1:]}

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from hangdoc.diagnose import chain, fingerprint, memory, ranks
-from hangdoc.diagnose.catalogue import Catalogue
-from hangdoc.diagnose.job import Job
-from hangdoc.diagnose.matching import Matcher
-from hangdoc.diagnose.scene import scene_of
-from hangdoc.diagnose.verdict import Judge, Judgement
+from hangdoc.diagnose.matching import fingerprint
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.diagnose.matching.match_scope import scene_of
+from hangdoc.diagnose.matching.matcher import Matcher
+from hangdoc.diagnose.oom import causes
+from hangdoc.diagnose.threads import ranks
+from hangdoc.diagnose.threads.job import Job
+from hangdoc.diagnose.verdict import chain
+from hangdoc.diagnose.verdict.judge import Judge, Judgement
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.snapshot import Snapshot
 
@@ -30,7 +33,7 @@ def _without_collection() -> Iterator[None]:
 @_without_collection()
 def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosis:
     """By default with the built-in signatures alone."""
-    shortage = tuple(memory.explain(snapshot.oom))
+    shortage = tuple(causes.explain(snapshot.oom))
     if snapshot.ended or snapshot.status is not None or not snapshot.processes:
         several = len({process.rank for process in snapshot.processes} - {None}) > 1
         where = (
@@ -73,7 +76,7 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
 def job_of(snapshot: Snapshot) -> Job:
     if snapshot.live:
         return Job(snapshot)
-    from hangdoc.diagnose.inference import completed
+    from hangdoc.diagnose.threads.inference import completed
 
     return Job(completed(snapshot))
 

@@ -6,13 +6,15 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from hangdoc.diagnose import chain, fingerprint, ranks
-from hangdoc.diagnose.catalogue import Catalogue
-from hangdoc.diagnose.job import Job, Node
-from hangdoc.diagnose.matching import Match, Matcher, Scene
-from hangdoc.diagnose.rings import find_ring
-from hangdoc.diagnose.signature import Condition, Signature
-from hangdoc.diagnose.verdict import Judge
+from hangdoc.diagnose.matching import fingerprint
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.diagnose.matching.matcher import Match, Matcher, Scene
+from hangdoc.diagnose.matching.signature import Condition, Signature
+from hangdoc.diagnose.threads import ranks
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.verdict import chain
+from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.rings import find_ring
 from hangdoc.model.diagnosis import Diagnosis, Finding, Link
 from hangdoc.yaml_file import load_own
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hangdoc.diagnose import words
+from hangdoc.diagnose.threads import words
 from hangdoc.model.diagnosis import ALARMING, Incident
 from hangdoc.report import memory, summary
 from hangdoc.units import format_duration, format_size, plural

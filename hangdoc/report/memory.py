@@ -3,10 +3,10 @@
 They land in the job's own log, so they must not match `parse/oom_patterns.yaml`.
 """
 
-from hangdoc.diagnose.words import place
+from hangdoc.diagnose.threads.words import place
 from hangdoc.model.memory import Chunks, OomEvent
 from hangdoc.model.snapshot import Snapshot
-from hangdoc.report import kills, listing
+from hangdoc.report import listing, oom_kills
 from hangdoc.units import format_size
 
 _MOST_EVENTS = 3
@@ -44,11 +44,11 @@ def sections(snapshot: Snapshot) -> list[tuple[str, list[str]]]:
     for event in events:
         witnessed = (kill for kill in snapshot.kills if kill.is_shortage and event.age is not None)
         kill = next((kill for kill in witnessed if event.severity == "kill" and kill.pid == event.pid), None)
-        found.append((headline(event), kills.details(kill, snapshot) if kill else details(event)))
+        found.append((headline(event), oom_kills.details(kill, snapshot) if kill else details(event)))
         if event is listed and event.listing:
             found.append(listing.section(event.listing, event))
     others = [kill for kill in snapshot.kills if not kill.is_shortage]
-    return [*found, *map(kills.other_kill, others[-_MOST_EVENTS:])]
+    return [*found, *map(oom_kills.other_kill, others[-_MOST_EVENTS:])]
 
 
 def indented(snapshot: Snapshot) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from hangdoc.diagnose.ranks import spans
+from hangdoc.diagnose.threads.ranks import spans
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Process
 from hangdoc.report import charts, facts, gfm, stacks, summary, wait_picture

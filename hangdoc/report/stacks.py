@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from hangdoc.diagnose import words
 from hangdoc.diagnose.diagnosis import job_of
-from hangdoc.diagnose.job import Job, Node
-from hangdoc.diagnose.stacks import users_frames
+from hangdoc.diagnose.threads import words
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.stacks import users_frames
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Frame
 from hangdoc.report.summary import clip

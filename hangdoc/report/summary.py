@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from hangdoc.diagnose.memory import explain
-from hangdoc.diagnose.words import place
+from hangdoc.diagnose.oom.causes import explain
+from hangdoc.diagnose.threads.words import place
 from hangdoc.model.diagnosis import ALARMING, Diagnosis, Finding, Incident, Link
 from hangdoc.model.snapshot import Process, Snapshot
 from hangdoc.report import memory

@@ -1,15 +1,15 @@
 """Climb from harmless to intrusive, only as far as the verdict needs."""
 
-from hangdoc.capture.environment import Survey
-from hangdoc.diagnose.catalogue import Catalogue
+from hangdoc.capture.environment.survey import Survey
 from hangdoc.diagnose.diagnosis import diagnose, verdict_of
-from hangdoc.diagnose.job import Job
-from hangdoc.diagnose.memory import ended_for_memory
-from hangdoc.diagnose.verdict import Judge, Judgement
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.diagnose.oom.causes import ended_for_memory
+from hangdoc.diagnose.threads.job import Job
+from hangdoc.diagnose.verdict.judge import Judge, Judgement
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Snapshot
+from hangdoc.track.tracker import Tracker
 from hangdoc.watch import probes
-from hangdoc.watch.tracker import Tracker
 
 
 class Examiner:

@@ -2,8 +2,8 @@
 
 import time
 
+from hangdoc.track.tracker import GpuSource
 from hangdoc.units import format_size
-from hangdoc.watch.tracker import GpuSource
 
 PATIENCE = 5.0
 POLL = 0.25

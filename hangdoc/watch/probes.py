@@ -1,9 +1,9 @@
 """Trace single threads, where all of a job's progress rests on signs that may mislead."""
 
-from hangdoc.diagnose.graph import Reach
-from hangdoc.diagnose.verdict import Judge, Judgement
-from hangdoc.watch.member import MOST_PROBES, Member
-from hangdoc.watch.tracker import Tracker
+from hangdoc.diagnose.verdict.graph import Reach
+from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.track.tracked_process import MOST_PROBES, Member
+from hangdoc.track.tracker import Tracker
 
 
 def only_spins(tracker: Tracker, judgement: Judgement) -> bool:
@@ -24,7 +24,7 @@ def follow_exit(tracker: Tracker, judge: Judge) -> bool:
             continue
         movers = _movers(tracker, reach)
         if movers and all(member.only_seems_to_call(tid, stall) for member, tid in movers):
-            from hangdoc.capture.calls import stay_offline
+            from hangdoc.capture.probes.calls import stay_offline
 
             # It may be polling for an upload that a daemon thread or a child makes.
             others = [

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from hangdoc.capture import procfs
-from hangdoc.linux import PIDFD_OPEN, PIDFD_SEND_SIGNAL, syscall
+from hangdoc.capture.process_tree import Family
+from hangdoc.linux import procfs
+from hangdoc.linux.system_calls import PIDFD_OPEN, PIDFD_SEND_SIGNAL, syscall
 from hangdoc.units import plural
-from hangdoc.watch.family import Family
 
 AFTER_KILL = 5.0
 POLL = 0.03

@@ -2,10 +2,10 @@
 
 import subprocess
 
-from hangdoc.capture import procfs
 from hangdoc.capture.process import look_at
 from hangdoc.capture.sharing import Sharing
-from hangdoc.capture.tasks import read_tasks
+from hangdoc.linux import procfs
+from hangdoc.linux.tasks import read_tasks
 from tests.support.jobs import PROGRAMS, until
 
 

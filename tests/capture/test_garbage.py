@@ -7,8 +7,10 @@ from contextlib import suppress
 
 import pytest
 
-from hangdoc.capture import elf, process, procfs, symbols
-from hangdoc.capture.memory import WORD, Memory, Unreadable
+from hangdoc.capture import process
+from hangdoc.capture.native import symbols
+from hangdoc.linux import elf, procfs
+from hangdoc.linux.memory import WORD, Memory, Unreadable
 from tests.capture.looks import look, ready
 from tests.support.jobs import PROGRAMS
 from tests.support.pythons import VERSIONS, python

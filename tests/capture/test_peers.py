@@ -2,7 +2,7 @@
 
 import pytest
 
-from hangdoc.capture import procfs
+from hangdoc.linux import procfs
 from tests.capture.looks import look, ready, settled
 
 PROGRAM = """

@@ -1,6 +1,6 @@
 """Snapshots written by hand, in a few words."""
 
-from hangdoc.diagnose.example import frame
+from hangdoc.diagnose.matching.example import frame
 from hangdoc.model.snapshot import Activity, Process, Snapshot, Thread, Wait
 
 NATIVE = "libc.so.6!syscall"

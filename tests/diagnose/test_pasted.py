@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hangdoc import api
-from hangdoc.diagnose.catalogue import Catalogue
 from hangdoc.diagnose.diagnosis import diagnose
+from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.pasted import sides
 from hangdoc.parse.stacks import read_stacks
 

@@ -6,7 +6,7 @@ import subprocess
 import textwrap
 from typing import NamedTuple
 
-from hangdoc.watch import launch
+from hangdoc.modes import launch
 from tests.support.jobs import PATIENCE
 
 

@@ -6,12 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from hangdoc.parse.oom_log import OomLog
-from hangdoc.watch import launch
-from hangdoc.watch.family import Family
-from hangdoc.watch.news import News
+from hangdoc.capture.process_tree import Family
+from hangdoc.modes import launch
+from hangdoc.parse.oom.log import OomLog
+from hangdoc.track.tracker import Tracker
+from hangdoc.watch.oom_notices import News
 from hangdoc.watch.settings import Settings
-from hangdoc.watch.tracker import Tracker
 from tests.hook.outcomes import unchanged
 from tests.support.jobs import until
 from tests.support.pythons import VERSIONS, python

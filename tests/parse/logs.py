@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hangdoc.model.memory import OomEvent
-from hangdoc.parse.oom_log import OomLog
+from hangdoc.parse.oom.log import OomLog
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/logs"
 FRAGMENTED = (FIXTURES / "tf222_fragmented.log").read_text()

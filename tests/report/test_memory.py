@@ -1,8 +1,8 @@
 import pytest
 
-from hangdoc.diagnose.memory import explain
+from hangdoc.diagnose.oom.causes import explain
 from hangdoc.model.memory import OomEvent
-from hangdoc.parse.oom_patterns import patterns
+from hangdoc.parse.oom.patterns import patterns
 from hangdoc.report.memory import details, headline
 from tests.parse.logs import (
     FRAGMENTED,

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from hangdoc.capture import procfs
+from hangdoc.linux import procfs
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests/programs"

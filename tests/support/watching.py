@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from hangdoc.capture import procfs
+from hangdoc.linux import procfs
 from tests.support.jobs import HANGDOC, PATIENCE, until
 from tests.support.pythons import CACHE, require
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import pytest
 
-from hangdoc.capture import procfs
-from hangdoc.capture.calls import stay_offline
+from hangdoc.capture.probes.calls import stay_offline
+from hangdoc.linux import procfs
 from tests.support.jobs import until
 from tests.support.watching import UNTIL_TOLD, attach, is_blocked, reports, run_python, status
 
@@ -100,7 +100,7 @@ def test_what_cannot_be_followed_may_be_calling(jobs):
 
 def test_a_job_runs_on_whenever_its_follower_is_killed(jobs):
     job = jobs.python(UNTIL_TOLD.replace("time.sleep(0.05)", "pass")).says("ready")
-    source = f"from hangdoc.capture.calls import stay_offline; stay_offline([({job.pid}, {job.pid})], 100)"
+    source = f"from hangdoc.capture.probes.calls import stay_offline; stay_offline([({job.pid}, {job.pid})], 100)"
 
     def tracer():
         return int(procfs.fields(f"/proc/{job.pid}/status")["TracerPid"])

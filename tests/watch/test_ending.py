@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from hangdoc.capture import procfs
+from hangdoc.linux import procfs
 from tests.support.jobs import ROOT, until
 from tests.support.watching import (
     DEADLOCK,

@@ -11,8 +11,9 @@ import time
 
 import pytest
 
-from hangdoc.capture import procfs
-from hangdoc.watch import clock, terminate
+from hangdoc.capture import clock
+from hangdoc.linux import procfs
+from hangdoc.watch import terminate
 from tests.support.jobs import HANGDOC, until
 from tests.support.watching import (
     DEADLOCK,

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from hangdoc.capture import procfs
+from hangdoc.linux import procfs
 from tests.support.jobs import HANGDOC, until
 from tests.support.nvml import StandIn, User, card
 from tests.support.watching import EXIT_AFTER_OOM, reports, status

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hangdoc.capture import procfs
+from hangdoc.linux import procfs
 from tests.support.jobs import PROGRAMS
 from tests.support.watching import environment_with, reports, run, status
 

@@ -2,7 +2,7 @@
 
 from hangdoc.capture.cpython import layouts
 from hangdoc.capture.cpython.interpreter import Interpreter
-from hangdoc.capture.memory import WORD, Unreadable, as_words
+from hangdoc.linux.memory import WORD, Unreadable, as_words
 
 FRAMES = 32
 SLOTS = 48

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from hangdoc.capture.cpython import layouts
 from hangdoc.capture.cpython.objects import Objects
-from hangdoc.capture.memory import WORD, Unreadable
+from hangdoc.linux.memory import WORD, Unreadable
 
 DEEPEST_STACK = 20_000
 DEEPEST_VALUE_STACK = 256

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from hangdoc.capture.cpython import frames, layouts
 from hangdoc.capture.cpython.objects import Objects
-from hangdoc.capture.memory import Unreadable
-from hangdoc.capture.pyspy import PythonFrame, PythonStack
+from hangdoc.capture.cpython.pyspy import PythonFrame, PythonStack
+from hangdoc.linux.memory import Unreadable
 
 INTERPRETER_HEAD = 16 << 10
 EXCEPTION_ARGUMENTS = 24

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from hangdoc.capture.cpython import frames, layouts
 from hangdoc.capture.cpython.interpreter import Interpreter, is_in
+from hangdoc.capture.cpython.pyspy import PythonFrame
 from hangdoc.capture.cpython.source import enclosing_items
-from hangdoc.capture.memory import WORD, Unreadable
-from hangdoc.capture.pyspy import PythonFrame
+from hangdoc.linux.memory import WORD, Unreadable
 from hangdoc.model.snapshot import Frame, Wait, WaitKind
 
 STACK_SEARCHED = 2048

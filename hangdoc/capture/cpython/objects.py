@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from hangdoc.capture.cpython import layouts
-from hangdoc.capture.memory import WORD, Memory, Unreadable
+from hangdoc.linux.memory import WORD, Memory, Unreadable
 
 MOST_ENTRIES = 50_000
 LONGEST_TEXT = 1 << 16

@@ -4,9 +4,9 @@ import os
 import re
 from typing import NamedTuple
 
-from hangdoc.capture import elf, procfs
 from hangdoc.capture.cpython.layouts import LAYOUTS, Layout
-from hangdoc.capture.memory import Memory, Unreadable
+from hangdoc.linux import elf, procfs
+from hangdoc.linux.memory import Memory, Unreadable
 
 INTERPRETER_FILE = re.compile(r"(?:lib)?python(?:(\d)(?:\.(\d+))?([a-z]*))?(?:\.so[.\d]*)?(?: \(deleted\))?$")
 EXTENSION_TAG = re.compile(r"(?:\.cpython-|/lib(?:64)?/python)(3)\.?(\d+)([a-z]*)[-/]")

@@ -3,10 +3,10 @@
 import html
 import re
 
-from hangdoc.parse.clean import clean
-from hangdoc.parse.lines import MAX_LINE
 from hangdoc.parse.stacks.stack import Gaps, Line, Source
 from hangdoc.parse.stacks.wrapping import unwrap
+from hangdoc.parse.text.clean import clean
+from hangdoc.parse.text.lines import MAX_LINE
 
 MAX_TEXT = 16 << 20
 """Of a longer text, the first and last halves of this many characters are read."""

@@ -8,9 +8,9 @@ import re
 import msgspec
 
 from hangdoc.model.snapshot import Frame
-from hangdoc.parse.clean import printable
 from hangdoc.parse.stacks import frames
 from hangdoc.parse.stacks.stack import Dump, Gaps, Line, Stack
+from hangdoc.parse.text.clean import printable
 
 MAX_FAILURES = 8
 """Each failed attempt to decode costs a pass over the text."""

@@ -6,10 +6,10 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
-from hangdoc.diagnose.catalogue import Catalogue
 from hangdoc.diagnose.diagnosis import diagnose
+from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Diagnosis, Incident
-from hangdoc.watch.monitor import calls_for_ending, place_of
+from hangdoc.watch.loop import calls_for_ending, place_of
 from hangdoc.watch.ranks.round import Decision, Gathered
 from hangdoc.watch.reporter import Reporter
 from hangdoc.watch.settings import Settings

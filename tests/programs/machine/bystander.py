@@ -4,13 +4,13 @@ import sys
 import time
 from pathlib import Path
 
-from hangdoc.diagnose.catalogue import Catalogue
-from hangdoc.watch.attach import family_of
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.modes.attach import family_of
+from hangdoc.track.tracker import Tracker
 from hangdoc.watch.examiner import Examiner
-from hangdoc.watch.monitor import Monitor
+from hangdoc.watch.loop import Monitor
 from hangdoc.watch.reporter import Reporter
 from hangdoc.watch.settings import Settings
-from hangdoc.watch.tracker import Tracker
 
 tracker = Tracker(family_of(int(sys.argv[1])), Settings())
 monitor = Monitor(Examiner(tracker, Catalogue()), Settings(), Reporter(Settings(), tracker.output.ignore))

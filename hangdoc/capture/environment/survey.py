@@ -1,0 +1,194 @@
+"""Note a job's variables and versions while it lives, since /proc forgets them when it dies."""
+
+import os
+import pwd
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from hangdoc import __version__
+from hangdoc.capture.environment import versions
+from hangdoc.capture.gpu.nvml import Gpus
+from hangdoc.linux import procfs
+from hangdoc.model.environment import Environment
+from hangdoc.model.snapshot import Process, Snapshot
+from hangdoc.units import format_size
+from hangdoc.yaml_file import load_own
+
+FILES_DEADLINE = 1.0
+MOST_MAPS = 4
+MOST_VARIABLES = 20_000
+LONGEST_VALUE = 2000
+_HOST_VARIABLES = ("HOSTNAME", "MASTER_ADDR", "SLURMD_NODENAME", "SLURM_SUBMIT_HOST")
+_HOST_AND_PORT = re.compile(r'"([\w.-]+):\d+"')
+
+
+class Survey:
+    def __init__(self) -> None:
+        self._seen: set[tuple[int, tuple[str, ...]]] = set()
+        self._variables: dict[tuple[str, str], None] = {}
+        self._uids: dict[int, None] = {}
+        self._maps_read: dict[int, tuple[float, float]] = {}
+        self._folders: set[str] = set()
+        self._packages: dict[str, str] = {}
+        self._loaded: dict[str, str] = {}
+        self._built: dict[str, str] = {}
+        self._os = self._python = ""
+        self._accelerated = False
+        self._reader: threading.Thread | None = None
+
+    @property
+    def variables(self) -> list[tuple[str, str]]:
+        """All that were seen, to find the secrets among. hangdoc's own stand in for a job that died unseen."""
+        return [*self._variables, *os.environ.items()]
+
+    def note(self, processes: Iterable[Process], afresh: bool = False) -> None:
+        """A process's variables are read once, and its libraries ever more rarely."""
+        seen, pythons, now = set(), [], time.monotonic()
+        for process in processes:
+            seen.add(key := (process.pid, process.command))
+            # A thread that is stuck in the kernel may hold the lock that these files need.
+            if any(thread.wait.kind == "disk" for thread in process.threads[:1]) and key in self._seen:
+                continue
+            if key not in self._seen:
+                self._note_variables(process.pid)
+                self._maps_read.pop(process.pid, None)
+            self._accelerated |= "accelerator" in process.devices
+            pythons += [process] if process.python else []
+        self._seen = seen
+        # A launcher imports little; the job's libraries are in the processes with the most threads.
+        pythons = sorted(pythons, key=lambda process: -len(process.threads))[:MOST_MAPS]
+        self._maps_read = {p.pid: self._maps_read.get(p.pid, (now, now)) for p in pythons}
+        for process in pythons:
+            first, due = self._maps_read[process.pid]
+            if afresh or now >= due:
+                self._maps_read[process.pid] = (first, 2 * now - first)
+                self._note_python(process, is_new=first == now)
+
+    def environment(self, snapshot: Snapshot) -> Environment:
+        # A snapshot may hold other machines' processes, whose ids mean something else here.
+        here = [p for p in snapshot.processes if p.host == os.uname().nodename and (p.pid, p.command) in self._seen]
+        if here and not snapshot.ended:
+            self.note(here, afresh=True)
+        root = f"/proc/{here[0].pid}/root" if here and not snapshot.ended else ""
+        self._within_deadline(lambda: self._note_remains(snapshot, root))
+        wanted = {key: re.compile("|".join(parts)) for key, parts in _wanted().items()}
+        packages = dict(self._packages)
+        cuda, cudnn, nccl = (
+            versions.gpu_library(name, self._loaded, packages, self._built) for name in ("cuda", "cudnn", "nccl")
+        )
+        variables = dict(reversed(list(self._variables)))
+        driver, gpus = _gpus() if self._accelerated else ("", ())
+        system = os.uname()
+        hosts = [value for name, value in self._variables if name in _HOST_VARIABLES]
+        hosts += _HOST_AND_PORT.findall(variables.get("TF_CONFIG", ""))
+        return Environment(
+            hangdoc=__version__,
+            python=self._python,
+            packages=tuple(
+                (name.replace("_", "-"), version)
+                for name, version in sorted(packages.items())
+                if wanted["packages"].fullmatch(name)
+            ),
+            cuda=cuda,
+            cudnn=cudnn,
+            nccl=nccl,
+            driver=driver,
+            gpus=gpus,
+            os=self._os,
+            kernel=system.release,
+            machine=system.machine,
+            cpus=os.cpu_count(),
+            memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+            variables=tuple(
+                (name, value[:LONGEST_VALUE])
+                for name, value in sorted(variables.items())
+                if wanted["variables"].fullmatch(name)
+            ),
+            users=self._users(variables),
+            hosts=tuple(dict.fromkeys([system.nodename, *hosts])),
+        )
+
+    def _note_variables(self, pid: int) -> None:
+        if len(self._variables) < MOST_VARIABLES:
+            self._variables.update(dict.fromkeys(procfs.environment(pid).items()))
+        with suppress(OSError):
+            self._uids[os.stat(f"/proc/{pid}").st_uid] = None
+
+    def _note_python(self, process: Process, is_new: bool) -> None:
+        pid, root = process.pid, f"/proc/{process.pid}/root"
+        lines = procfs.text(f"/proc/{pid}/maps").split("\n")
+        paths = list(dict.fromkeys(line[line.index("/") :] for line in lines if "/" in line))
+        self._loaded |= versions.loaded_libraries(paths)
+        self._python = process.python or ""
+        folders = versions.site_folders(paths)
+
+        def read_files() -> None:
+            if is_new and process.command:
+                cwd, variables = procfs.link(f"/proc/{pid}/cwd"), procfs.environment(pid)
+                folders.extend(versions.interpreter_folders(root, process.command[0], cwd, variables))
+            self._note_files(root, folders)
+
+        if is_new or not self._folders.issuperset(folders):
+            self._within_deadline(read_files)
+
+    def _note_remains(self, snapshot: Snapshot, root: str) -> None:
+        """What its frames and its command say, for a job that was over before any look saw its packages."""
+        stacks = [event.frames for event in snapshot.history]
+        stacks += [thread.frames for process in snapshot.processes for thread in process.threads[:1]]
+        folders = versions.site_folders({frame.file or "": None for frames in stacks for frame in frames})
+        program = next((word for process in snapshot.processes[:1] for word in process.command), "")
+        # Only the job's parent has its status, and its PATH.
+        if snapshot.status is not None and not self._folders and "python" in os.path.basename(program):
+            folders += versions.interpreter_folders(root, program, os.getcwd(), os.environ)
+        self._note_files(root, folders)
+        named = filter(None, (re.search(r"/python(3\.\d+)", folder) for folder in folders))
+        self._python = self._python or next((match[1] for match in named), "")
+
+    def _note_files(self, root: str, folders: list[str]) -> None:
+        self._os = self._os or versions.distribution(root)
+        for folder in reversed(folders):
+            if folder not in self._folders and len(self._folders) < versions.MOST_FOLDERS:
+                self._folders.add(folder)
+                self._packages = self._packages | versions.installed(root, folder)
+                self._built = self._built | versions.built_for(root, folder)
+
+    def _within_deadline(self, read: Callable[[], None]) -> None:
+        """The job's files may be on the very mount that it hangs on."""
+
+        def quietly() -> None:
+            with suppress(OSError, ValueError):
+                read()
+
+        if not (self._reader and self._reader.is_alive()):
+            with suppress(RuntimeError):  # No thread can be started.
+                self._reader = threading.Thread(target=quietly, daemon=True)
+                self._reader.start()
+                self._reader.join(FILES_DEADLINE)
+
+    def _users(self, variables: dict[str, str]) -> tuple[tuple[str, str], ...]:
+        users = []
+        for uid in (*self._uids, os.getuid()):
+            with suppress(KeyError):
+                entry = pwd.getpwuid(uid)
+                users.append((entry.pw_name, entry.pw_dir))
+        name = variables.get("USER") or variables.get("LOGNAME") or (users[0][0] if users else "user")
+        users += [(name, variables.get("HOME", "")), (variables.get("SUDO_USER", ""), "")]
+        return tuple(dict.fromkeys(user for user in users if user[0]))
+
+
+def _wanted() -> dict[str, list[str]]:
+    wanted: dict[str, list[str]] = load_own(Path(__file__).with_name("environment.yaml"))
+    return wanted
+
+
+def _gpus() -> tuple[str, tuple[str, ...]]:
+    """Through a reader of its own: a sample taken with the watch's would hide that interval from the verdict."""
+    with closing(Gpus()) as gpus:
+        sample = gpus.sample()
+    if not sample:
+        return "", ()
+    return sample.driver, tuple(f"{card.name}, {format_size(card.total_bytes)}" for card in sample.cards)

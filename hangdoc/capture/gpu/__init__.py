@@ -1,0 +1,1 @@
+"""Read what the GPUs are doing, through NVIDIA's management library."""

@@ -1,0 +1,169 @@
+"""Which processes keep an NVIDIA GPU busy, and how much of its memory they hold."""
+
+import os
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from types import MappingProxyType
+from typing import NamedTuple
+
+import msgspec
+
+from hangdoc.capture.tools import ToolFailed, start_tool
+
+DEADLINE = 2.0
+RETRY_AFTER = 60.0
+# The driver stamps a sample when its period ends, which may be after we have asked about that period.
+OVERLAP = 1.0
+
+
+class Card(NamedTuple):
+    name: str
+    utilisation: int | None
+    """Per cent of the last second or less in which a kernel ran. None under MIG."""
+    used_bytes: int
+    total_bytes: int
+
+
+class GpuSample(NamedTuple):
+    busy: dict[int, bool | None]
+    memory: dict[int, int]
+    cards: tuple[Card, ...]
+    driver: str
+    all_idle: bool = False
+    listed: Mapping[int, int] = MappingProxyType({})
+    """Bytes by every PID that the driver names, also those that no longer exist."""
+
+    def is_busy(self, pid: int) -> bool | None:
+        """False only if it was seen not to use a GPU since the previous sample; None where that cannot be told."""
+        return self.busy.get(pid, False if self.all_idle else None)
+
+    def memory_of(self, pid: int) -> int | None:
+        return self.memory.get(pid)
+
+
+class _Reading(msgspec.Struct):
+    """One card. None is a figure that could not be read."""
+
+    name: str = ""
+    used: int = 0
+    total: int = 0
+    utilisation: int | None = None
+    was_used: bool = False
+    memory: dict[int, int | None] | None = None
+    """By each process that has the card open."""
+    active: set[int] | None = None
+
+    @property
+    def idle(self) -> bool:
+        return self.utilisation == 0 and not self.was_used and not self.active
+
+    def keeps_busy(self, pid: int) -> bool | None:
+        if self.idle or (self.memory is not None and pid not in self.memory):
+            return False
+        if not self.active or self.memory is None:
+            return None
+        # Work credited to a process that is not on the card is numbered in another PID namespace, and may be anyone's.
+        return pid in self.active or (False if self.active <= self.memory.keys() else None)
+
+
+class _Answer(msgspec.Struct):
+    driver: str = ""
+    cards: tuple[_Reading, ...] = ()
+    error: str = ""
+
+
+class Gpus:
+    """Starts its reader at the first sample. Not for several threads at once."""
+
+    def __init__(self, deadline: float = DEADLINE) -> None:
+        self.gap = ""
+        """Why the last sample was None."""
+        self._deadline = deadline
+        self._reader: subprocess.Popen[bytes] | None = None
+        self._received = b""
+        self._overdue = False
+        self._retry_at = 0.0
+        self._since = 0.0
+
+    def sample(self) -> GpuSample | None:
+        if time.monotonic() < self._retry_at:
+            return None
+        now = time.time()
+        try:
+            answer = self._ask(self._since if self._since < now else 0)
+        except (ToolFailed, OSError, msgspec.MsgspecError) as error:
+            self.close()
+            self.gap, self._retry_at = f"No GPU activity: {error}.", time.monotonic() + RETRY_AFTER
+            return None
+        if answer is None:
+            self.gap = f"No GPU activity: NVIDIA's driver did not answer within {self._deadline:g} s."
+            return None
+        self.gap, self._since = "", now - OVERLAP
+        return _judge(answer)
+
+    def close(self) -> None:
+        reader, self._reader, self._received, self._overdue = self._reader, None, b"", False
+        if reader and reader.stdin and reader.stdout:
+            reader.kill()
+            reader.stdin.close()
+            reader.stdout.close()
+            with suppress(subprocess.TimeoutExpired):
+                reader.wait(0.2)
+
+    def _ask(self, since: float) -> _Answer | None:
+        deadline = time.monotonic() + self._deadline
+        if not self._reader:
+            command = [sys.executable, "-m", "hangdoc.capture.gpu.nvml_reader"]
+            self._reader = start_tool(command, dict(os.environ), stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        assert self._reader.stdin and self._reader.stdout
+        # A late answer is stale. The next question starts where that one did, so it covers the same time.
+        if self._overdue and self._receive(self._reader.stdout.fileno(), 0) is None:
+            return None
+        with suppress(BrokenPipeError):  # It has said why it ended.
+            self._reader.stdin.write(b"%d\n" % (since * 1e6))
+        answer = self._receive(self._reader.stdout.fileno(), deadline)
+        self._overdue = answer is None
+        return answer
+
+    def _receive(self, fd: int, deadline: float) -> _Answer | None:
+        poll = select.poll()
+        poll.register(fd)
+        while b"\n" not in self._received:
+            if not poll.poll(max(0, deadline - time.monotonic()) * 1000):
+                return None
+            if not (part := os.read(fd, 1 << 16)):
+                raise ToolFailed("the process that reads NVML died")
+            self._received += part
+        line, _, self._received = self._received.partition(b"\n")
+        answer = msgspec.json.decode(line, type=_Answer)
+        if answer.error:
+            raise ToolFailed(f"NVML says: {answer.error}")
+        return answer
+
+
+def _judge(answer: _Answer) -> GpuSample:
+    readings = answer.cards
+    listed = {pid for reading in readings for pid in reading.memory or ()}
+    all_idle = bool(readings) and all(reading.idle for reading in readings)
+    cards = tuple(Card(r.name, r.utilisation, r.used, r.total) for r in readings)
+    # In a container NVML may give the host's PIDs, and one of those can equal one of ours by chance.
+    ours = {pid for pid in listed if os.path.exists(f"/proc/{pid}")}
+    busy = {pid: busy_in_any(reading.keeps_busy(pid) for reading in readings) for pid in ours}
+    if ours != listed and not all_idle:
+        busy = {pid: state or None for pid, state in busy.items()}
+    memory: dict[int, int] = {}
+    for reading in readings:
+        for pid, size in (reading.memory or {}).items():
+            if size is not None:
+                memory[pid] = memory.get(pid, 0) + size
+    return GpuSample(busy, {pid: memory[pid] for pid in memory.keys() & ours}, cards, answer.driver, all_idle, memory)
+
+
+def busy_in_any(states: Iterable[bool | None]) -> bool | None:
+    """None stands for what could not be told."""
+    found = set(states)
+    return True if True in found else None if None in found else False

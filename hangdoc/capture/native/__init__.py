@@ -1,0 +1,1 @@
+"""Native stacks: copy them through ptrace, unwind the copy with gdb or drgn, and name the addresses."""

@@ -1,0 +1,38 @@
+"""Have gdb unwind a copy of the stacks. It never attaches to the job, and reads no file that the job wrote."""
+
+import os
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from hangdoc.capture.native.corefile import Core, Place
+from hangdoc.capture.tools import ToolFailed, run_tool
+
+DEADLINE = 60.0
+MARK = b"\nframes: "
+
+
+def scripts() -> Path:
+    """`gdb_scripts` is inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).absolute().parents[2]
+    return package / "gdb_scripts" if (package / "gdb_scripts").is_dir() else package.parent / "gdb_scripts"
+
+
+def unwind(core: Core, deepest: int) -> dict[int, list[Place]]:
+    """Raises ToolFailed."""
+    gdb = shutil.which("gdb")
+    if not gdb:
+        raise ToolFailed("gdb is not installed")
+    steps = ["set auto-load off", "set confirm off", f"core-file /proc/self/fd/{core.stacks}"]
+    steps += [f"add-symbol-file /proc/self/fd/{fd}" for fd in core.libraries]
+    command = [os.path.abspath(gdb), "-nx", "-batch", *(word for step in steps for word in ("-ex", step))]
+    command += ["-x", str(scripts() / "unwind_core.py")]
+    output = run_tool(command, DEADLINE, {"HANGDOC_DEEPEST": str(deepest)}, (core.stacks, *core.libraries))
+    try:
+        found = msgspec.json.decode(output.partition(MARK)[2].partition(b"\n")[0], type=dict[int, list[Place]])
+    except msgspec.MsgspecError:
+        raise ToolFailed("gdb could not run its Python script") from None
+    if not any(found.values()):
+        raise ToolFailed("gdb could not read the copy of the stacks")
+    return found

@@ -1,0 +1,128 @@
+"""Stop each thread for just long enough to copy its registers and its stack."""
+
+import time
+from array import array
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+from hangdoc.linux import access, ancestor, procfs, ptrace
+from hangdoc.linux.arch import Architecture
+from hangdoc.linux.memory import WORD, Memory, as_words
+from hangdoc.linux.tasks import Syscall, is_transferring, parse_syscall
+
+LARGEST_STACK = 1 << 20
+ALL_STACKS = 128 << 20
+SMALLEST_STACK = 16 << 10
+MOST_STACKS = 3
+STOP_DEADLINE = 1.0
+DEADLINE = 10.0
+
+
+class ThreadCopy(NamedTuple):
+    tid: int
+    registers: bytes
+    stacks: dict[int, bytes]
+    """By address. A handler on an alternate signal stack has two."""
+
+
+class StackCopy(NamedTuple):
+    threads: list[ThreadCopy]
+    refused: list[int]
+    unstoppable: list[int]
+    frozen: float
+    """Seconds from the first thread's interruption to the last one's release."""
+    limit: int
+    """The most bytes that were copied of any one stack."""
+
+
+def copy_stacks(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:
+    """Raises ToolFailed."""
+    return ptrace.apart(lambda: _copy(pid, space, architecture), DEADLINE)
+
+
+def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:
+    tids = procfs.numbers(f"/proc/{pid}/task")
+    limit = min(LARGEST_STACK, max(SMALLEST_STACK, ALL_STACKS // max(len(tids), 1)))
+    threads: list[ThreadCopy] = []
+    pending: set[int] = set()
+    refused = []
+
+    def take_next(timeout: float) -> bool:
+        stop = ptrace.next_stop(timeout)
+        if stop is None:
+            return False
+        tid, pending_signal = stop
+        pending.discard(tid)
+        if pending_signal is not None:
+            with suppress(ProcessLookupError):
+                registers = ptrace.registers(tid)
+                if len(registers) == architecture.registers * WORD:
+                    sp = as_words(registers)[architecture.sp]
+                    threads.append(ThreadCopy(tid, registers, _stacks(memory, space, architecture, sp, limit)))
+                ptrace.release(tid, pending_signal)
+        return True
+
+    with Memory(pid) as memory:
+        untraceable = not access.may_read(pid)
+        transfers = {tid: call for tid in tids if (call := _leave_be(pid, tid, untraceable))}
+        threads += [_in_place(tid, call, memory, space, architecture, limit) for tid, call in transfers.items()]
+        began = released = time.perf_counter()
+        # No thread waits for the others to stop, so one that never does holds up none.
+        for tid in (tid for tid in tids if tid not in transfers):
+            try:
+                ptrace.interrupt(tid)
+                pending.add(tid)
+            except OSError:
+                refused.append(tid)
+            while pending and take_next(0):
+                released = time.perf_counter()
+        while pending and take_next(STOP_DEADLINE):
+            released = time.perf_counter()
+    return StackCopy(threads, _living(pid, refused), _living(pid, sorted(pending)), released - began, limit)
+
+
+def _leave_be(pid: int, tid: int, untraceable: bool) -> Syscall | None:
+    """Its call, if the thread is not to be stopped."""
+    call = parse_syscall(ancestor.syscall(pid, tid))
+    return call if untraceable or is_transferring(pid, call) else None
+
+
+def _in_place(
+    tid: int, call: Syscall, memory: Memory, space: procfs.AddressSpace, architecture: Architecture, limit: int
+) -> ThreadCopy:
+    """Without stopping it, from the two registers that /proc shows. The frame pointer is the first likely record."""
+    stacks = _stacks(memory, space, architecture, call.sp, limit)
+    registers = array("Q", bytes(architecture.registers * WORD))
+    registers[architecture.pc], registers[architecture.sp] = call.pc, call.sp
+    for index, (saved, caller) in enumerate(pairwise(as_words(memory.some(call.sp, SMALLEST_STACK)))):
+        address, code = call.sp + index * WORD, space.at(caller)
+        if address % 16 == saved % 16 == 0 and 0 < saved - address < limit and code and "x" in code.permissions:
+            registers[architecture.frame_pointer] = address
+            break
+    return ThreadCopy(tid, registers.tobytes(), stacks)
+
+
+def _living(pid: int, tids: list[int]) -> list[int]:
+    return [tid for tid in tids if (stat := procfs.stat(pid, tid)) and stat.state not in "ZX"]
+
+
+def _stacks(
+    memory: Memory, space: procfs.AddressSpace, architecture: Architecture, sp: int, limit: int
+) -> dict[int, bytes]:
+    def above(sp: int) -> tuple[int, bytes]:
+        mapping = space.at(sp)
+        start = max(sp - architecture.red_zone, mapping.start if mapping else sp) & -WORD
+        return start, memory.some(start, min(limit, mapping.end - start if mapping else limit))
+
+    start, stack = above(sp)
+    stacks = {start: stack}
+    if architecture.signal_frame:
+        mark, offset = architecture.signal_frame
+        # Handlers nest, and frames of past ones linger; the outermost on an alternate stack leads off it.
+        at = -1
+        while len(stacks) < MOST_STACKS and (at := stack.find(mark, at + 1)) >= 0:
+            interrupted = int.from_bytes(stack[at + offset : at + offset + WORD], "little")
+            if space.at(interrupted) and not any(0 <= interrupted - low < len(data) for low, data in stacks.items()):
+                stacks.update([above(interrupted)])
+    return stacks

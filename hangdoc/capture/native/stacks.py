@@ -1,0 +1,164 @@
+"""The native stack of every thread: copy the stacks, unwind the copy, and name the addresses."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from hangdoc.capture.native import corefile, drgn, gdb, symbols
+from hangdoc.capture.native.corefile import Place, UnwindTable
+from hangdoc.capture.native.stack_copy import StackCopy, ThreadCopy, copy_stacks
+from hangdoc.capture.tools import ToolFailed
+from hangdoc.linux import access, arch, elf, procfs, ptrace
+from hangdoc.linux.memory import Memory, Unreadable, as_words
+from hangdoc.model.snapshot import Frame
+
+NAMING_DEADLINE = 60.0
+DEEPEST = 1000  # drgn gives up at 1,024
+WORDS_AT_ONCE = 100_000
+THREADS_LISTED = 5
+INSTALL = "install gdb with Python support (`apt-get install gdb`, `dnf install gdb`), or `pip install drgn`"
+
+
+class NativeStack(NamedTuple):
+    sp: int
+    frames: tuple[Frame, ...]
+
+
+class NativeStacks(NamedTuple):
+    stacks: dict[int, NativeStack]
+    gaps: tuple[str, ...]
+    frozen: float = 0.0
+
+
+class Library(NamedTuple):
+    header: procfs.Mapping
+    bias: int
+    table: UnwindTable
+
+
+def native_stacks(pid: int) -> NativeStacks:
+    if not arch.HOST:
+        return NativeStacks({}, ("No native stacks: only x86-64 and aarch64 are supported.",))
+    try:
+        return _capture(pid, arch.HOST)
+    except ToolFailed as error:
+        return NativeStacks({}, (f"No native stacks: {error}.",))
+
+
+def _capture(pid: int, architecture: arch.Architecture) -> NativeStacks:
+    if (leader := procfs.stat(pid)) and leader.state == "Z":
+        # Once its first thread has exited, a process's memory shows only under the id of another.
+        pid = next((tid for tid in procfs.numbers(f"/proc/{pid}/task") if tid != pid), pid)
+    space = procfs.AddressSpace(pid)
+    copy = copy_stacks(pid, space, architecture)
+    if not copy.threads and not copy.unstoppable:
+        raise ToolFailed(access.denial(pid) if copy.refused else "it has exited, or is not a 64-bit process")
+    gaps = list(_not_copied(copy))
+    if not copy.threads:
+        return NativeStacks({}, tuple(gaps))
+    try:
+        libraries = _libraries(pid, space, copy.threads)
+        unwound = _unwind(copy.threads, [library.table for library in libraries.values()], architecture)
+        places = {place for frames in unwound.values() for place in frames}
+        # The demangler is C code, and the names are the job's.
+        named, unnamed = ptrace.apart(lambda: _name(pid, space, libraries, places), NAMING_DEADLINE)
+    except ToolFailed as error:
+        return NativeStacks({}, (f"No native stacks: {error}.",), copy.frozen)
+    if deep := [tid for tid, frames in unwound.items() if len(frames) > DEEPEST]:
+        gaps.append(f"Only the innermost {DEEPEST:,} native frames are shown of {_listed(deep)}.")
+    stacks = {
+        thread.tid: NativeStack(
+            as_words(thread.registers)[architecture.sp], tuple(named[place] for place in unwound[thread.tid][:DEEPEST])
+        )
+        for thread in copy.threads
+        if thread.tid in unwound
+    }
+    return NativeStacks(stacks, (*gaps, *unnamed), copy.frozen)
+
+
+def _not_copied(copy: StackCopy) -> Iterator[str]:
+    if copy.unstoppable:
+        yield f"No native stack for {_listed(copy.unstoppable)}, which stayed in the kernel and did not stop."
+    if copy.refused:
+        yield f"No native stack for {_listed(copy.refused)}, which another program may be tracing."
+    if long := [thread.tid for thread in copy.threads if max(map(len, thread.stacks.values())) >= copy.limit]:
+        yield f"Only the innermost {copy.limit >> 10:,} KiB of stack were copied of {_listed(long)}."
+
+
+def _listed(tids: list[int]) -> str:
+    shown = ", ".join(map(str, sorted(tids)[:THREADS_LISTED]))
+    more = f" and {len(tids) - THREADS_LISTED:,} more" if len(tids) > THREADS_LISTED else ""
+    return f"thread{'s' * (len(tids) > 1)} {shown}{more}"
+
+
+def _unwind(
+    threads: list[ThreadCopy], tables: list[UnwindTable], architecture: arch.Architecture
+) -> dict[int, list[Place]]:
+    failures = []
+    try:
+        with corefile.written(threads, [table for table in tables if table.records], architecture) as core:
+            for unwind in (gdb.unwind, drgn.unwind):
+                try:
+                    return unwind(core, DEEPEST + 1)
+                except ToolFailed as error:
+                    failures.append(str(error))
+    except OSError as error:
+        raise ToolFailed(f"the copy of the stacks could not be written: {error.strerror}") from None
+    raise ToolFailed(f"{', and '.join(failures)}; {INSTALL}")
+
+
+def _libraries(pid: int, space: procfs.AddressSpace, threads: list[ThreadCopy]) -> dict[procfs.Mapping, Library]:
+    """By code mapping, those libraries that any register or word of stack points into."""
+    code = [mapping for mapping in space.mappings if "x" in mapping.permissions and mapping.path]
+    edges = [edge for mapping in code for edge in (mapping.start, mapping.end)]
+    pointed_at: dict[procfs.Mapping, set[int]] = {}
+    for word in _words(threads):
+        if (index := bisect_right(edges, word)) % 2:
+            # After a call that never returns, the return address is the first byte of the next function.
+            pointed_at.setdefault(code[index // 2], set()).update((word, word - 1))
+    libraries = {}
+    with Memory(pid) as memory:
+        for mapping, addresses in pointed_at.items():
+            with suppress(Unreadable):
+                if header := space.header_of(mapping):
+                    image = elf.Image(memory, header.start)
+                    table = UnwindTable(range(mapping.start, mapping.end), {})
+                    libraries[mapping] = Library(header, image.bias, table)
+                    table.records.update(image.unwind_records(addresses))
+    return libraries
+
+
+def _words(threads: list[ThreadCopy]) -> Iterator[int]:
+    """Without most repeats, and without holding them all."""
+    words: set[int] = set()
+    for thread in threads:
+        for data in (thread.registers, *thread.stacks.values()):
+            words.update(as_words(data))
+        if len(words) > WORDS_AT_ONCE:
+            yield from words
+            words.clear()
+    yield from words
+
+
+def _name(
+    pid: int, space: procfs.AddressSpace, libraries: dict[procfs.Mapping, Library], places: set[Place]
+) -> tuple[dict[Place, Frame], list[str]]:
+    by_mapping: dict[procfs.Mapping | None, list[Place]] = {}
+    for place in places:
+        by_mapping.setdefault(space.at(place[0]), []).append(place)
+    frames, gaps = {}, []
+    for mapping, inside in by_mapping.items():
+        library = libraries.get(mapping) if mapping else None
+        bias, names = library.bias if library else 0, {}
+        if library:
+            try:
+                names = symbols.names(pid, library.header, {pc - returns - bias for pc, returns in inside})
+            except Unreadable as error:
+                gaps.append(f"No names for frames in {library.header.path}: {error}.")
+        for pc, returns in inside:
+            name = names.get(pc - returns - bias, "??")
+            frames[pc, returns] = Frame("native", name, library.header.path if library else None, offset=pc - bias)
+    if any(frame.function.startswith("_Z") for frame in frames.values()) and not symbols.demangler():
+        gaps.append("C++ names are not demangled: install libstdc++.")
+    return frames, gaps

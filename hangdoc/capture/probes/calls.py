@@ -1,0 +1,47 @@
+"""Learn whether some threads open connections, by following their system calls.
+
+A connection that opens and closes between two looks shows only in the count of its whole network, which on a real
+machine never stands still.
+"""
+
+import time
+from collections.abc import Sequence
+
+from hangdoc.capture.tools import ToolFailed
+from hangdoc.linux import ancestor, arch, ptrace
+from hangdoc.linux.memory import as_words
+from hangdoc.linux.tasks import is_transferring, parse_syscall
+
+MOST_THREADS = 64
+TIME_TO_FINISH = 5.0
+
+
+def stay_offline(threads: Sequence[tuple[int, int]], seconds: float) -> bool:
+    """Whether none of these threads, each a PID and a thread id, opens a socket or starts anything for this long.
+
+    False as soon as one does, ends or takes a signal, and wherever it cannot be told.
+    """
+    if len(threads) > MOST_THREADS:
+        return False
+    try:
+        return ptrace.apart(lambda: _follow(threads, time.monotonic() + seconds), seconds + TIME_TO_FINISH)
+    except ToolFailed:
+        return False
+
+
+def _follow(threads: Sequence[tuple[int, int]], deadline: float) -> bool:
+    """The tracer's end lets every thread go, with any signal that it was about to take."""
+    for pid, tid in threads:
+        if not arch.HOST or is_transferring(pid, parse_syscall(ancestor.syscall(pid, tid))):
+            return False
+        ptrace.interrupt(tid, ptrace.MARK_SYSCALLS)
+    unseen = {tid for _, tid in threads}
+    while arch.HOST and (left := deadline - time.monotonic()) > 0 and (stop := ptrace.next_stop(left)):
+        tid, reason = stop
+        if reason != (0 if tid in unseen else ptrace.SYSCALL_STOP):
+            return False
+        unseen.discard(tid)
+        if arch.HOST.syscalls.get(as_words(ptrace.registers(tid))[arch.HOST.syscall_number]) in ("socket", "spawn"):
+            return False
+        ptrace.run_to_syscall(tid)
+    return not unseen

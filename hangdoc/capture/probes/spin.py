@@ -1,0 +1,96 @@
+"""Tell a busy wait from work, by sampling one thread's registers.
+
+Work keeps reaching states that it has not been in: a counter, a pointer or a sum is always different. A busy wait goes
+round the same few. A state is the registers together with a little of the memory that each points at, because Python
+keeps its numbers in objects whose addresses it reuses.
+"""
+
+import random
+import re
+import time
+from typing import NamedTuple
+
+from hangdoc.capture.tools import ToolFailed
+from hangdoc.linux import arch, elf, procfs, ptrace
+from hangdoc.linux.memory import Memory, as_words
+
+MOST_SAMPLES = 2500
+FIRST_SAMPLES = 40
+# Among this many samples of a spin of some hundred instructions, several are the same.
+UNTIL_REPEATS, FEWEST_REPEATS = 160, 4
+WINDOW = 100
+NOVEL_IN_A_SPIN = 8
+MOSTLY = 0.7
+FEWEST_TICKS, KERNEL_SHARE = 20, 0.35
+PAUSE = 0.001
+POINTED_AT = 32
+STOP_DEADLINE = 0.5
+TIME_ALLOWED = 3.0
+# A native loop that does little but read the clock, or stay in a GPU's driver, is polling, though its states differ.
+POLLING = re.compile(r"\[vdso]|/lib(cuda|amdhip64|hsa-runtime64)\.so")
+
+
+class State(NamedTuple):
+    digest: int
+    pc: int
+    yields: bool
+
+
+def is_spinning(pid: int, tid: int, native: bool) -> bool:
+    """`native` if it is not running Python. False where it cannot be told."""
+    try:
+        return ptrace.apart(lambda: _saturates(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE)
+    except ToolFailed:
+        return False
+
+
+def _saturates(pid: int, tid: int, native: bool) -> bool:
+    seen: set[int] = set()
+    novel: list[bool] = []
+    polling, yielding, space = 0, 0, procfs.AddressSpace(pid)
+    deadline = time.monotonic() + TIME_ALLOWED
+    with Memory(pid) as memory:
+        while len(novel) < MOST_SAMPLES and time.monotonic() < deadline:
+            state = _sample(memory, tid)
+            if state is None:
+                return False
+            code = space.at(state.pc)
+            polling += bool(native and code and POLLING.search(code.path))
+            yielding += state.yields
+            novel.append(state.digest not in seen)
+            seen.add(state.digest)
+            mostly_waits = len(novel) == FIRST_SAMPLES and polling + yielding > FIRST_SAMPLES * MOSTLY
+            if mostly_waits and (polling >= yielding or _lives_in_the_kernel(pid, tid)):
+                return True
+            if len(novel) == UNTIL_REPEATS and len(novel) - len(seen) < FEWEST_REPEATS:
+                return False
+            if len(novel) > WINDOW and sum(novel[-WINDOW:]) <= NOVEL_IN_A_SPIN:
+                return True
+            time.sleep(random.uniform(0.2, 1) * PAUSE)
+    return False
+
+
+def _lives_in_the_kernel(pid: int, tid: int) -> bool:
+    """On a crowded core a thread is nearly always found at its yield, however much it does between two."""
+    first, deadline = procfs.stat(pid, tid), time.monotonic() + TIME_ALLOWED / 3
+    while first and (last := procfs.stat(pid, tid)) and time.monotonic() < deadline:
+        user, kernel = last.user_ticks - first.user_ticks, last.kernel_ticks - first.kernel_ticks
+        if user + kernel >= FEWEST_TICKS:
+            return kernel >= (user + kernel) * KERNEL_SHARE
+        time.sleep(10 * PAUSE)
+    return False
+
+
+def _sample(memory: Memory, tid: int) -> State | None:
+    try:
+        ptrace.interrupt(tid)
+        stop = ptrace.next_stop(STOP_DEADLINE)
+        if stop is None or stop[1] is None or not arch.HOST:
+            return None
+        general, floating = as_words(ptrace.registers(tid)), ptrace.registers(tid, elf.NT_PRFPREG)
+        pointed_at = [memory.some(word, POINTED_AT) for word in general]
+        ptrace.release(tid, stop[1])
+    except OSError:
+        return None
+    syscall = arch.HOST.syscalls.get(general[arch.HOST.syscall_number])
+    return State(hash((*general, floating, *pointed_at)), general[arch.HOST.pc], syscall == "sched_yield")

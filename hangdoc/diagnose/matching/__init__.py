@@ -1,0 +1,1 @@
+"""Match signatures against a snapshot, and give the result a fingerprint."""

@@ -1,0 +1,118 @@
+"""The signatures in force: hangdoc's own, and the user's, which are checked as they are loaded."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from hangdoc.diagnose.matching import example
+from hangdoc.diagnose.matching.match_scope import scene_of
+from hangdoc.diagnose.matching.matcher import PLACEHOLDER, Matcher
+from hangdoc.diagnose.matching.signature import FORMAT, Signature
+from hangdoc.diagnose.threads.job import Job
+from hangdoc.diagnose.threads.labels import pattern_fault
+from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.errors import HangdocError
+from hangdoc.places import signature_folders
+from hangdoc.yaml_file import YamlFile, load_own
+
+BUILT_IN = Path(__file__).parents[2] / "signatures"
+MOST_FILES = 1000
+
+
+class Entry(NamedTuple):
+    signature: Signature
+    path: Path
+    users: bool
+
+
+class Catalogue:
+    """A user's signature replaces a built-in one that has the same id."""
+
+    def __init__(self, paths: Iterable[str | Path] = ()) -> None:
+        self._users: dict[str, Entry] = {}
+        for path in dict.fromkeys(file for given in paths for file in files(Path(given))):
+            file = YamlFile(path)
+            signature = check(file)
+            if signature.id in self._users:
+                raise file.fault(("id",), f"{signature.id} is also the id of {self._users[signature.id].path}")
+            self._users[signature.id] = Entry(signature, path, True)
+
+    @classmethod
+    def for_user(cls, paths: Iterable[str | Path] = ()) -> "Catalogue":
+        """With the folder under the user's configuration directory."""
+        return cls([*signature_folders(), *paths])
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        return self._users | {name: entry for name, entry in _built_in().items() if name not in self._users}
+
+    def __iter__(self) -> Iterator[tuple[Signature, bool]]:
+        return ((entry.signature, entry.users) for entry in self.entries.values())
+
+
+@cache
+def _built_in() -> dict[str, Entry]:
+    entries = (Entry(msgspec.convert(load_own(path), Signature), path, False) for path in files(BUILT_IN))
+    return {entry.signature.id: entry for entry in entries}
+
+
+def files(path: Path) -> list[Path]:
+    if not os.path.isdir(path):
+        return [path.absolute()]
+    found = sorted(
+        file.absolute() for file in path.rglob("*") if file.suffix in (".yaml", ".yml") and file.name[0] != "."
+    )
+    if len(found) > MOST_FILES:
+        raise HangdocError(f"{path} holds {len(found)} signature files, and the limit is {MOST_FILES}")
+    return found
+
+
+def check(file: YamlFile) -> Signature:
+    """Raises HangdocError with the path, the line and the field at fault."""
+    if not isinstance(file.content, dict):
+        raise file.fault((), "a signature is a mapping that starts with `format: 1`")
+    version = file.content.get("format")
+    if str(version).isdigit() and str(version) != str(FORMAT):
+        raise file.fault(("format",), f"this hangdoc reads format {FORMAT}, not {version}; upgrade hangdoc")
+    signature = file.convert(Signature)
+    if not (signature.ring or any(not condition.optional for condition in signature.threads)):
+        raise file.fault(("threads",), "a signature needs a `ring`, or a thread that is not optional")
+    _check_patterns(file, signature)
+    _check_names(file, signature)
+    job = Job(example.snapshot(signature.example))
+    judge = Judge(job)
+    matcher = Matcher(job, scene_of(judge, judge.whole_job()))
+    if not matcher.matches([(signature, True)]):
+        raise file.fault(("example",), "".join(matcher.notes) or "the signature does not match its own example")
+    return signature
+
+
+def _check_patterns(file: YamlFile, signature: Signature) -> None:
+    for group, conditions in (("threads", signature.threads), ("none", signature.none)):
+        for index, condition in enumerate(conditions):
+            for part, pattern in condition.patterns():
+                if problem := pattern_fault(pattern):
+                    raise file.fault((group, index, part), problem)
+
+
+def _check_names(file: YamlFile, signature: Signature) -> None:
+    names: set[str] = set()
+    for group, conditions in (("threads", signature.threads), ("none", signature.none)):
+        for index, condition in enumerate(conditions):
+            if condition.held_by and condition.held_by not in names:
+                raise file.fault((group, index, "held_by"), f"no thread above is named {condition.held_by}")
+            if group == "threads" and condition.name in (*names, "event", "ring"):
+                raise file.fault((group, index, "name"), f"the name {condition.name} is taken")
+            names |= {condition.name} if group == "threads" else set()
+    names |= {"event"} if signature.history else set()
+    for index, name in enumerate(signature.blame):
+        if name not in names and not (name == "ring" and signature.ring):
+            raise file.fault(("blame", index), f"nothing is named {name}")
+    for field, text in (("summary", signature.summary), ("remedy", signature.remedy)):
+        for name, _ in PLACEHOLDER.findall(text):
+            if name not in names:
+                raise file.fault((field,), f"nothing is named {name}, as {{{name}}} needs")

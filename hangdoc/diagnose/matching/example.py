@@ -1,0 +1,73 @@
+"""Turn a signature's example into the snapshot that it describes."""
+
+import re
+
+from hangdoc.diagnose.matching.signature import Example, ExampleThread
+from hangdoc.model.snapshot import Activity, Channel, Event, Frame, Process, Snapshot, Thread, Wait
+
+FIRST_PID = 1000
+IDS_PER_PROCESS = 100
+PYTHON_FRAME = re.compile(r"(?P<file>[^!]*?)(?::(?P<line>\d+))?:(?P<function>[^:]+)")
+# So that an example can say `threading.py:wait` or `torch/utils/data/dataloader.py:__next__`.
+LIBRARIES = "/usr/lib/python3/"
+USERS_PREFIX = "./"
+
+
+def frame(text: str) -> Frame:
+    if "!" not in text and (python := PYTHON_FRAME.fullmatch(text)):
+        file = python["file"] if python["file"].startswith((USERS_PREFIX, "/", "<")) else LIBRARIES + python["file"]
+        return Frame("python", python["function"], file, int(python["line"] or 1))
+    library, _, function = text.partition("!") if "!" in text else ("", "", text)
+    return Frame("native", function, library or None)
+
+
+def snapshot(example: Example) -> Snapshot:
+    """Process 0 is the parent of the others. The first thread given for a process is its main thread."""
+    threads: dict[int, list[Thread]] = {0: []}
+    tids: list[int] = []
+    for index, thread in enumerate(example.threads):
+        first = all(other.process != thread.process for other in example.threads[:index])
+        tids.append(_pid(thread.process) + (0 if first else index))
+    for tid, thread in zip(tids, example.threads, strict=True):
+        activity = Activity(spinning=thread.spinning)
+        frames = tuple(map(frame, thread.frames))
+        threads.setdefault(thread.process, []).append(
+            Thread(None if thread.vanished else tid, frames, "", _wait(thread, tids), activity, thread.daemon)
+        )
+    processes = tuple(
+        Process(
+            _pid(number),
+            tuple(members),
+            ppid=_pid(0) if number else 1,
+            name="python",
+            python="3.12",
+            forked=example.forked and number > 0,
+            devices=("accelerator",) * example.accelerator,
+        )
+        for number, members in threads.items()
+    )
+    history = []
+    if example.history:
+        pid, text = (_pid(0) - 1, "SIGKILL") if example.history == "death" else (_pid(0), "RuntimeError")
+        history.append(Event(example.history, pid, 60, text, "worker", parent=_pid(0), threads=2))
+    return Snapshot(processes, history=tuple(history), live=True, observed=60, since_last_look=1)
+
+
+def _pid(number: int) -> int:
+    return FIRST_PID + IDS_PER_PROCESS * number
+
+
+def _wait(thread: ExampleThread, tids: list[int]) -> Wait:
+    holder = tids[thread.holder] if thread.holder in range(len(tids)) and thread.holder is not None else None
+    peers = () if thread.peer is None else (_pid(thread.peer),)
+    channels = (Channel(thread.channel, thread.detail, peers, outside=not peers),) if thread.channel else ()
+    kind = "running" if thread.spinning else thread.wait
+    return Wait(
+        kind,
+        thread.timed,
+        holder,
+        thread.holder_gone,
+        peers=() if channels else peers,
+        channels=channels,
+        detail=thread.detail,
+    )

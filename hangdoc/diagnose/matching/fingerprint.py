@@ -1,0 +1,120 @@
+"""Name a failure by what stays the same from run to run: no ids, counts, folders, line numbers or addresses."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from hangdoc.diagnose.matching.matcher import Match
+from hangdoc.diagnose.threads import words
+from hangdoc.diagnose.threads.job import Node
+from hangdoc.diagnose.threads.labels import bare_name, compiled
+from hangdoc.diagnose.threads.stacks import Stack, culprit, users_frames
+from hangdoc.model.diagnosis import Diagnosis
+from hangdoc.model.snapshot import Frame, Snapshot
+from hangdoc.yaml_file import load_own
+
+MOST_KEY_FRAMES = 3
+_GENERATED = re.compile(r"__autograph_generated|^tmp\w{6,8}\.py$|^\d+\.py$|^<(ipython|python)-input|^Cell In|^Input In")
+_SEARCHABLE = re.compile(r"(?!__\w+__$)(?=.*(?:_|::|[a-z][A-Z]))[\w:~]{6,80}")
+_TRACKER_OF_LIBRARY = {"tensorflow": "tensorflow/tensorflow", "pytorch": "pytorch/pytorch", "xla": "jax-ml/jax"}
+
+
+def of_hang(diagnosis: Diagnosis, match: Match | None, ring: list[Node], awaited: list[Node]) -> Diagnosis:
+    """From the signature and the threads that it names; without one, from the threads that the job waits for."""
+    conditions = match.signature.threads if match else ()
+    named = [node for c in conditions if match and not c.optional for node in match.threads[c.name]]
+    blamed = [node for name in match.signature.blame for node in match.threads.get(name, ())] if match else []
+    nodes = [*named, *blamed, *ring] if match else [*awaited, *ring]
+    stacks = list(dict.fromkeys(node.stack for node in nodes))
+    # Native frames need gdb and symbols, which not every machine has. They count where nothing else tells.
+    marks = {mark for stack in stacks if (mark := _python_mark(stack))}
+    if not (marks and match):
+        marks |= {_native_mark(stack) for stack in stacks}
+    patterns = [text for c in conditions for part, text in c.patterns() if part in ("frames", "at")]
+    return replace(
+        diagnosis,
+        fingerprint=_digest([match.signature.id if match else "unexplained", *sorted(marks)]),
+        key_frames=tuple(dict.fromkeys(filter(_SEARCHABLE.fullmatch, _names(stacks, patterns))))[:MOST_KEY_FRAMES],
+        tracker=next(_trackers(stacks), ""),
+    )
+
+
+def of_shortage(diagnosis: Diagnosis, snapshot: Snapshot) -> Diagnosis:
+    """Sizes are left out: they follow the machine and the batch."""
+    event = next((event for event in reversed(snapshot.oom) if event.is_failure), None)
+    if not event or not diagnosis.findings:
+        return diagnosis
+    op = (event.op or "").rpartition("/")[2].rstrip("_0123456789")
+    places = {_mark(frame) for e in snapshot.history if e.out_of_memory for frame in users_frames(e.frames)[:1]}
+    return replace(
+        diagnosis,
+        fingerprint=_digest([diagnosis.findings[0].id, op, *sorted(places)]),
+        key_frames=("OOM", op) if op.isalnum() else (),
+        tracker=_TRACKER_OF_LIBRARY.get(event.library or "", ""),
+    )
+
+
+def _digest(parts: list[str]) -> str:
+    import hashlib  # OpenSSL would add 4 MiB to the watcher of a healthy job.
+
+    return "hd" + hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:10]
+
+
+def _mark(frame: Frame) -> str:
+    file = os.path.basename(frame.file or "")
+    return f"{'' if _GENERATED.search(file) else file}:{culprit(0, frame).function}"
+
+
+def _python_mark(stack: Stack) -> str:
+    site = next((stack.frames[index] for index in stack.telling if stack.frames[index].kind == "python"), None)
+    return " ".join(_mark(frame) for frame in (*stack.users[:1], site, stack.called) if frame)
+
+
+def _native_mark(stack: Stack) -> str:
+    native = (stack.frames[index] for index in stack.telling if stack.frames[index].kind == "native")
+    named = (frame for frame in native if frame.function != "??" and not words.WRAPPERS.search(frame.function))
+    return next((words.short_name(frame.function) for frame in named), "")
+
+
+def _names(stacks: list[Stack], patterns: list[str]) -> Iterator[str]:
+    """Never the user's own functions, which mean nothing to others and may be private."""
+
+    def name(frame: Frame) -> str:
+        if frame.kind == "python":
+            return "" if users_frames([frame]) else bare_name(frame)
+        return "" if words.WRAPPERS.search(frame.function) else words.short_name(frame.function)
+
+    for pattern in patterns:
+        frames = (
+            f for stack in stacks for f, text in zip(stack.frames, stack.labels, strict=True) if _has(pattern, text)
+        )
+        yield from [name(frame) for frame in frames][:1]
+    for stack in stacks:
+        sites = [(stack.frames[index], stack.labels[index]) for index in stack.telling]
+        yield from (name(f) for f, text in sites if text in stack.sites and (f.kind == "python" or _owner(text)))
+
+
+def _has(pattern: str, label: str) -> bool:
+    try:
+        return bool(compiled(pattern).search(label, timeout=0.01))
+    except TimeoutError:  # A user's pattern.
+        return False
+
+
+def _trackers(stacks: Iterable[Stack]) -> Iterator[str]:
+    return filter(None, map(_owner, dict.fromkeys(label for stack in stacks for label in stack.labels)))
+
+
+@lru_cache(maxsize=1024)
+def _owner(label: str) -> str:
+    return next((name for name, pattern in _known_trackers().items() if compiled(pattern).search(label)), "")
+
+
+@cache
+def _known_trackers() -> dict[str, str]:
+    known: dict[str, str] = load_own(Path(__file__).with_name("trackers.yaml"))
+    return known

@@ -1,0 +1,53 @@
+"""Choose the threads and the past events that could explain a verdict."""
+
+from hangdoc.diagnose.matching.matcher import Scene
+from hangdoc.diagnose.threads import ranks
+from hangdoc.diagnose.threads.job import Node
+from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.diagnose.verdict.rings import find_ring
+
+RECENT_MARGIN = 15.0
+
+
+def scene_of(judge: Judge, judgement: Judgement) -> Scene:
+    job, reach = judge.job, judgement.reach
+    awaited = judge.graph.awaited(judgement.start)
+    if any(node.roles & {"awaits-result", "event-loop"} for node in awaited):
+        awaited += [node for node in reach.nodes if "task" in node.roles and not node.in_background]
+    pids = {node.pid for node in reach.nodes} | {judgement.start.pid}
+    world = judge.rules.worlds[judgement.start.pid]
+    if not world.in_collective:
+        world = next((w for pid in pids if (w := judge.rules.worlds[pid]).in_collective), world)
+    if world.in_collective:
+        pids |= {process.pid for process in world.members}
+    # A thread that holds up nothing explains nothing, but one that has vanished or blocks the exit may.
+    beside = [
+        node
+        for node in job.nodes
+        if node.pid in pids and (node.thread.tid is None or node.is_main or "collective" in node.roles)
+    ]
+    ring = judgement.ring
+    if not ring:
+        # A ring that something may yet break is still the reason for a stall.
+        ring = find_ring(job, judge.graph, judgement.start, reach.nodes)
+    return Scene(
+        nodes=list(dict.fromkeys([*awaited, *reach.nodes, *beside, *_behind_exit(judge, awaited)])),
+        awaited=set(awaited),
+        ring=ring,
+        events=[
+            event
+            for event in job.snapshot.history
+            if event.pid in pids or (event.kind == "death" and event.parent in pids)
+        ],
+        recent=judgement.stalled_for + job.snapshot.stall + RECENT_MARGIN,
+        ranks=ranks.summary(world),
+    )
+
+
+def _behind_exit(judge: Judge, awaited: list[Node]) -> list[Node]:
+    return [
+        other
+        for node in awaited
+        if node.is_main and node.pid in judge.rules.exiting
+        for other in judge.job.living[node.pid]
+    ]

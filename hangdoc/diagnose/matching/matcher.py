@@ -1,0 +1,195 @@
+"""Match signatures against the threads that a verdict is about, and rank what they find."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from hangdoc.diagnose.matching.signature import Condition, Signature
+from hangdoc.diagnose.threads import words
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.labels import PATTERN_SECONDS, CutOff, Labels
+from hangdoc.diagnose.threads.stacks import Stack, culprit, users_frames, users_line
+from hangdoc.model.culprit import Culprit
+from hangdoc.model.diagnosis import Finding
+from hangdoc.model.snapshot import Event
+
+PLACEHOLDER = re.compile(r"\{([a-z0-9_-]+)(\.detail)?}")
+MOST_CULPRITS = 5
+MOST_FINDINGS = 4
+STALE_PENALTY = 45
+
+
+@dataclass
+class Scene:
+    """What signatures may look at."""
+
+    nodes: list[Node]
+    """The threads of the processes concerned, those nearest the main thread first."""
+    awaited: set[Node]
+    ring: list[Node] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    recent: float = float("inf")
+    """An event older than this was followed by progress, and may have nothing to do with the hang."""
+    ranks: str = ""
+
+
+@dataclass
+class Match:
+    signature: Signature
+    threads: dict[str, list[Node]]
+    event: Event | None
+    stale: bool
+
+    @property
+    def priority(self) -> int:
+        return self.signature.priority - STALE_PENALTY * self.stale
+
+
+class Matcher:
+    def __init__(self, job: Job, scene: Scene) -> None:
+        self._job, self._scene = job, scene
+        self._order = {node: index for index, node in enumerate(scene.nodes)}
+        self._by_stack: dict[Stack, list[Node]] = {}
+        self._by_wait: dict[str, list[Node]] = {}
+        for node in scene.nodes:
+            self._by_stack.setdefault(node.stack, []).append(node)
+            self._by_wait.setdefault(node.wait.kind, []).append(node)
+        self._details = Labels({node.wait.detail for node in scene.nodes} - {""})
+        self.notes: list[str] = []
+
+    def matches(self, signatures: Iterable[tuple[Signature, bool]]) -> list[Match]:
+        """The best of each family, the root cause first. The flag marks a signature whose patterns get a deadline."""
+        found: list[Match] = []
+        for signature, limited in signatures:
+            try:
+                found += filter(None, [self._match(signature, limited)])
+            except CutOff:
+                self.notes.append(f"Signature {signature.id} was cut off: a pattern took over {PATTERN_SECONDS} s.")
+        best: dict[str, Match] = {}
+        for match in sorted(found, key=lambda match: -match.priority):
+            best.setdefault(match.signature.family, match)
+        return list(best.values())[:MOST_FINDINGS]
+
+    def _match(self, signature: Signature, limited: bool) -> Match | None:
+        scene, ring, history = self._scene, signature.ring, signature.history
+        if ring and not (
+            scene.ring
+            and ring.size in (None, len(scene.ring))
+            and (not ring.has or any(node.wait.kind in ring.has for node in scene.ring))
+        ):
+            return None
+        event = next((event for event in reversed(scene.events) if history and event.kind == history.kind), None)
+        if history and not event and not history.optional:
+            return None
+        threads: dict[str, list[Node]] = {}
+        for condition in signature.threads:
+            threads[condition.name] = self._meeting(condition, threads, limited)
+            if not threads[condition.name] and not condition.optional:
+                return None
+        ruled_out = {node.pid for condition in signature.none for node in self._meeting(condition, threads, limited)}
+        required = [threads[condition.name] for condition in signature.threads if not condition.optional]
+        if signature.same_process and required:
+            pids = set.intersection(*({node.pid for node in nodes} for nodes in required)) - ruled_out
+            for condition in signature.threads:
+                inside = [node for node in threads[condition.name] if node.pid in pids]
+                threads[condition.name] = inside or (threads[condition.name] if condition.optional else [])
+            if not pids:
+                return None
+        elif ruled_out:
+            return None
+        stale = bool(
+            history and event and not (history.any_age or history.optional) and (event.age or 0) > scene.recent
+        )
+        return Match(signature, threads, event, stale)
+
+    def _meeting(self, condition: Condition, named: dict[str, list[Node]], limited: bool) -> list[Node]:
+        stacks, nodes = self._job.stacks, self._scene.nodes
+        if condition.wait:
+            nodes = [node for kind in set(condition.wait) for node in self._by_wait.get(kind, ())]
+        for part, pattern in condition.patterns():
+            # Compiling a pattern costs more than all the rest, so one that no thread is left for is not compiled.
+            if nodes and part in ("frames", "at", "calls"):
+                having = stacks.having(part, pattern, limited)
+                if nodes is self._scene.nodes:
+                    nodes = [node for stack in having for node in self._by_stack.get(stack, ())]
+                else:
+                    nodes = [node for node in nodes if node.stack in having]
+        if nodes and condition.not_frames:
+            unwanted = stacks.having("frames", condition.not_frames, limited)
+            nodes = [node for node in nodes if node.stack not in unwanted]
+        if nodes and condition.detail:
+            details = self._details.matching(condition.detail, limited)
+            nodes = [node for node in nodes if node.wait.detail in details]
+        if condition.held_by:
+            holders = set(named[condition.held_by])
+            nodes = [node for node in nodes if self._job.holder(node) in holders]
+        return sorted(self._with_facts(condition, nodes), key=self._order.__getitem__)
+
+    def _with_facts(self, condition: Condition, nodes: list[Node]) -> list[Node]:
+        for expected, fact in (
+            (condition.main, lambda n: n.is_main),
+            (condition.spinning, lambda n: n.thread.activity.spinning),
+            (condition.forked, lambda n: n.process.forked),
+            (condition.holder_gone, lambda n: n.wait.holder_gone),
+            (condition.role and True, lambda n: condition.role in n.roles),
+            (condition.vanished, lambda n: n.thread.tid is None),
+            (condition.awaited, lambda n: n in self._scene.awaited),
+            (condition.background, lambda n: n.in_background),
+            (condition.users_code, lambda n: bool(n.stack.users)),
+            (condition.holds_up_exit, lambda n: n.holds_up_exit),
+            (condition.timed, lambda n: n.wait.timed),
+            (condition.alone, lambda n: len(self._job.living[n.pid]) == 1),
+            (condition.accelerator, lambda n: "accelerator" in n.process.devices),
+            (condition.channel and True, lambda n: any(c.kind == condition.channel for c in n.wait.channels)),
+            (condition.peer and True, lambda n: _peer(n) == condition.peer),
+        ):
+            if expected is not None:
+                nodes = [node for node in nodes if fact(node) == expected]
+        return nodes
+
+    def finding(self, match: Match) -> Finding:
+        signature = match.signature
+        certainty = "suspected" if match.stale else signature.certainty
+        summary, remedy = (self._fill(text, match) for text in (signature.summary, signature.remedy))
+        culprits = self._culprits(match)
+        return Finding(signature.id, signature.family, certainty, summary, remedy, signature.links, culprits)
+
+    def _fill(self, template: str, match: Match) -> str:
+        def value(placeholder: re.Match[str]) -> str:
+            name, detail = placeholder.groups()
+            if name == "event":
+                return words.happened(match.event) if match.event else ""
+            nodes = match.threads.get(name)
+            if not nodes:
+                return "a thread"
+            if detail:
+                return nodes[0].wait.detail or "a file"
+            return words.mention(self._job, next((node for node in nodes if node.stack.users), nodes[0]))
+
+        return " ".join(PLACEHOLDER.sub(value, template).split())
+
+    def _culprits(self, match: Match) -> tuple[Culprit, ...]:
+        found: list[Culprit | None] = []
+        for name in match.signature.blame:
+            if name == "event" and match.event:
+                found.append(users_line(match.event.pid, match.event.frames))
+            elif name == "ring":
+                found += [node.culprit for node in self._scene.ring]
+                found += [
+                    culprit(n.pid, f) for n in self._scene.ring for f in users_frames(filter(None, [n.wait.taken_at]))
+                ]
+            else:
+                found += [node.culprit for node in match.threads.get(name, ())]
+        found += [node.culprit for node in self._scene.nodes[:1]]
+        distinct: dict[tuple[str, int | None], Culprit] = {}
+        for each in filter(None, found):
+            distinct.setdefault((each.file, each.line), each)
+        return tuple(distinct.values())[:MOST_CULPRITS]
+
+
+def _peer(node: Node) -> str:
+    wait = node.wait
+    if wait.outside or any(channel.outside for channel in wait.channels):
+        return "outside"
+    peers = {*wait.peers, *(peer for channel in wait.channels for peer in channel.peers)}
+    return "other" if peers - {node.pid} else "own"

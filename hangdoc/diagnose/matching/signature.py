@@ -1,0 +1,104 @@
+"""The format of a signature file, version 1. docs/signatures.md explains each field."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from hangdoc.diagnose.threads.roles import Role
+from hangdoc.model.diagnosis import Certainty
+from hangdoc.model.snapshot import ChannelKind, EventKind, WaitKind
+
+FORMAT = 1
+Name = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=80)]
+Pattern = Annotated[str, msgspec.Meta(min_length=1, max_length=2000)]
+Text = Annotated[str, msgspec.Meta(min_length=1, max_length=4000)]
+
+
+class Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Condition(Part, frozen=True):
+    """On one thread. Every field that is given must hold."""
+
+    name: Name = "thread"
+    frames: Pattern | tuple[Pattern, ...] = ()
+    not_frames: Pattern | None = None
+    at: Pattern | None = None
+    calls: Pattern | None = None
+    wait: tuple[WaitKind, ...] = ()
+    channel: ChannelKind | None = None
+    detail: Pattern | None = None
+    role: Role | None = None
+    main: bool | None = None
+    awaited: bool | None = None
+    background: bool | None = None
+    users_code: bool | None = None
+    holds_up_exit: bool | None = None
+    timed: bool | None = None
+    spinning: bool | None = None
+    vanished: bool = False
+    forked: bool | None = None
+    alone: bool | None = None
+    accelerator: bool | None = None
+    holder_gone: bool | None = None
+    held_by: Name | None = None
+    peer: Literal["own", "other", "outside"] | None = None
+    optional: bool = False
+
+    def patterns(self) -> list[tuple[str, str]]:
+        frames = (self.frames,) if isinstance(self.frames, str) else self.frames
+        others = (("at", self.at), ("calls", self.calls), ("not_frames", self.not_frames), ("detail", self.detail))
+        return [*(("frames", pattern) for pattern in frames), *((part, text) for part, text in others if text)]
+
+
+class Ring(Part, frozen=True):
+    has: tuple[WaitKind, ...] = ()
+    size: int | None = None
+
+
+class History(Part, frozen=True):
+    kind: EventKind
+    any_age: bool = False
+    optional: bool = False
+
+
+class ExampleThread(Part, frozen=True):
+    frames: tuple[Text, ...] = ()
+    wait: WaitKind = "futex"
+    process: Annotated[int, msgspec.Meta(ge=0, le=99)] = 0
+    holder: int | None = None
+    holder_gone: bool = False
+    peer: int | None = None
+    channel: ChannelKind | None = None
+    detail: str = ""
+    timed: bool = False
+    daemon: bool | None = None
+    spinning: bool = False
+    vanished: bool = False
+
+
+class Example(Part, frozen=True):
+    threads: Annotated[tuple[ExampleThread, ...], msgspec.Meta(min_length=1, max_length=99)]
+    forked: bool = False
+    accelerator: bool = False
+    history: EventKind | None = None
+
+
+class Signature(Part, frozen=True, kw_only=True):
+    format: int
+    id: Name
+    family: Name
+    summary: Text
+    remedy: Text
+    example: Example
+    threads: tuple[Condition, ...] = ()
+    none: tuple[Condition, ...] = ()
+    ring: Ring | None = None
+    history: History | None = None
+    same_process: bool = True
+    blame: tuple[Name, ...] = ()
+    priority: Annotated[int, msgspec.Meta(ge=0, le=100)] = 50
+    certainty: Certainty = "matched"
+    raises_idle: bool = False
+    links: tuple[Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s<>]+$")], ...] = ()

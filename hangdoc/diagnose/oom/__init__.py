@@ -1,0 +1,1 @@
+"""Explain a job's memory failures."""

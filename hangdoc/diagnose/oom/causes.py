@@ -1,0 +1,98 @@
+"""Says what each memory failure means, and what follows from its cause."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+from hangdoc.model.diagnosis import Certainty, Finding
+from hangdoc.model.memory import OomEvent
+from hangdoc.model.snapshot import Snapshot
+from hangdoc.units import format_size
+from hangdoc.yaml_file import load_own
+
+_NEARLY_FULL = 0.9
+
+
+def explain(events: Sequence[OomEvent]) -> list[Finding]:
+    """One finding for each kind of failure, from the first that reached Python, if any did. Warnings give none."""
+    findings: dict[str, Finding] = {}
+    for event in events:
+        if event.is_failure:
+            name, certainty, summary = _kill(event) if event.severity == "kill" else _failure(event)
+            culprits = (event.asked_at,) if event.asked_at else ()
+            remedy = _remedy(name, event)
+            if name not in findings or (culprits and not findings[name].culprits):
+                findings[name] = Finding(name, "out-of-memory", certainty, summary, remedy, culprits=culprits)
+    return sorted(findings.values(), key=lambda finding: finding.certainty != "proved")
+
+
+def ended_for_memory(snapshot: Snapshot) -> bool:
+    """Of a job that has failed, or whose status is not known."""
+    root = snapshot.processes[0].pid if snapshot.processes else None
+    if any(kill.pid == root and kill.for_memory == "no" for kill in snapshot.kills):
+        return False
+    ages = (event.age for event in snapshot.oom if event.is_failure)
+    fatal = any(event.out_of_memory and event.kind in ("exception", "exit") for event in snapshot.history)
+    return fatal or any(age is not None and age <= snapshot.stall for age in ages)
+
+
+def _failure(event: OomEvent) -> tuple[str, Certainty, str]:
+    asked, limit, used = event.requested_bytes, event.limit_bytes, event.in_use_bytes
+    request = "A request" if asked is None else f"A request for {format_size(asked)}"
+    request += f" by {event.op}" if event.op else ""
+    if event.cause == "zero-size":
+        return (
+            "oom-zero-size",
+            "proved",
+            f"{request} failed. Memory did not run out: the allocator refuses empty requests.",
+        )
+    if event.cause == "too-large":
+        whose = "the process's limit" if event.own_limit else "the whole pool"
+        bound = f"{whose} of {format_size(limit)}" if limit else "any device's memory"
+        return "oom-too-large", "proved", f"{request} is larger than {bound}."
+    if event.cause == "unknown" or asked is None or limit is None or used is None:
+        return "oom-unknown", "matched", f"{request} failed for lack of memory. The log's figures do not settle why."
+    use = f"{format_size(used)} of {format_size(limit)}"
+    if event.cause == "fragmented":
+        block = event.largest_free_bytes
+        gap = "no free block was large enough" if block is None else f"the largest free block was {format_size(block)}"
+        full = (
+            " The pool is nearly full as well, so holding less is the surer cure."
+            if used > _NEARLY_FULL * limit
+            else ""
+        )
+        return "oom-fragmented", "proved", f"{request} fits in the free memory ({use} in use), but {gap}.{full}"
+    if _held_by_others(event, asked, limit, used):
+        return "oom-device-taken", "proved", f"{request} found the device full, though this pool had only {use} in use."
+    return "oom-exhausted", "proved", f"{request} did not fit beside the {use} already in use."
+
+
+def _held_by_others(event: OomEvent, asked: int, limit: int, used: int) -> bool:
+    """Whether the request fits the limit with more to spare than a driver's own context accounts for."""
+    return used + asked < limit * (0.75 if event.device_free_bytes is not None else 1)
+
+
+def _kill(event: OomEvent) -> tuple[str, Certainty, str]:
+    after = f" soon after a request for {format_size(event.requested_bytes)}" if event.requested_bytes else ""
+    if not event.presumed:
+        limit = f" Its limit was {format_size(event.limit_bytes)}." if event.limit_bytes else ""
+        return "oom-kill", "proved", f"A process was killed{after} because host memory ran out.{limit}"
+    if event.library == "kernel":
+        summary = f"A process ended{after} just as Linux's OOM killer struck. It was most likely the victim."
+        return "oom-probable-kill", "suspected", summary
+    what = "The notebook's kernel died" if event.library == "jupyter" else "A process was killed"
+    summary = f"{what}{after}, with no exception. The likeliest cause is Linux's OOM killer; the log does not prove it."
+    return "oom-probable-kill", "suspected", summary
+
+
+def _remedy(name: str, event: OomEvent) -> str:
+    advice = _advice()[name]
+    place = "gpu" if (event.device or "").startswith("GPU") else "host"
+    keys = (f"{event.library} {place}", place, event.library, event.growth, "limited" * event.own_limit, "any")
+    return " ".join(text for key, text in advice.items() if key in keys)
+
+
+@functools.cache
+def _advice() -> dict[str, dict[str, str]]:
+    advice: dict[str, dict[str, str]] = load_own(Path(__file__).with_name("advice.yaml"))
+    return advice

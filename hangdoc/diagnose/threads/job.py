@@ -1,0 +1,117 @@
+"""A snapshot, indexed: each thread with its stack and its roles, and each process with its children."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hangdoc.diagnose.threads.roles import Role, Roles, knowledge
+from hangdoc.diagnose.threads.stacks import Stack, Stacks, culprit
+from hangdoc.model.culprit import Culprit
+from hangdoc.model.snapshot import Event, Process, Snapshot, Thread, Wait
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    process: Process
+    thread: Thread
+    stack: Stack
+    roles: frozenset[Role]
+
+    @property
+    def pid(self) -> int:
+        return self.process.pid
+
+    @property
+    def wait(self) -> Wait:
+        return self.thread.wait
+
+    @property
+    def is_main(self) -> bool:
+        return self.thread.tid == self.process.pid
+
+    @property
+    def in_background(self) -> bool:
+        return "housekeeping" in self.roles or "runtime" in self.roles
+
+    @property
+    def holds_up_exit(self) -> bool:
+        """`threading` started it, and it is not known to be a daemon."""
+        outermost = self.stack.outermost
+        started = outermost is not None and outermost.function.endswith("_bootstrap")
+        return not self.is_main and (self.thread.daemon is False or (started and self.thread.daemon is None))
+
+    @property
+    def at_prompt(self) -> bool:
+        reading = self.wait.kind != "write"
+        return reading and any(channel.kind in ("terminal", "stdin") for channel in self.wait.channels)
+
+    @property
+    def culprit(self) -> Culprit | None:
+        return culprit(self.pid, self.stack.users[0]) if self.stack.users else None
+
+    @property
+    def last_progress(self) -> float | None:
+        """Seconds ago. Wake-ups and small messages are only heartbeats in a background thread, in one that polls for
+        its peers, and in a library's native thread until its stack has been read."""
+        activity = self.thread.activity
+        computed = None if activity.spinning else activity.computed
+        unread = self.process.python and not (self.stack.frames or self.is_main or self.process.blind)
+        moved = None if self.in_background or unread or "rendezvous" in self.roles else activity.moved
+        return moved if computed is None else computed if moved is None else min(computed, moved)
+
+
+class Job:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.processes = {process.pid: process for process in snapshot.processes}
+        everyone = [(process, thread) for process in snapshot.processes for thread in process.threads]
+        self.stacks = Stacks((thread.frames for _, thread in everyone), knowledge().plumbing)
+        roles = Roles(self.stacks)
+        self.nodes: list[Node] = []
+        self.living: dict[int, list[Node]] = {pid: [] for pid in self.processes}
+        self._by_id: dict[tuple[int, int | None], Node] = {}
+        for process, thread in everyone:
+            stack = self.stacks.of[thread.frames]
+            self.nodes.append(node := Node(process, thread, stack, roles.of(process, thread, stack)))
+            if thread.tid is not None:
+                self.living[process.pid].append(node)
+                self._by_id[process.pid, thread.tid] = node
+        self.children: dict[int, list[int]] = {}
+        for process in snapshot.processes[1:]:
+            self.children.setdefault(process.ppid, []).append(process.pid)
+        self.roots = [p.pid for index, p in enumerate(snapshot.processes) if not index or (p.ppid == 0 and p.threads)]
+        """One, or for a job on many machines one on each."""
+        self.dead = {event.pid for event in snapshot.history if event.kind == "death"}
+        self._events: dict[int, list[Event]] = {}
+        for event in snapshot.history:
+            self._events.setdefault(event.pid, []).append(event)
+
+    def main(self, pid: int) -> Node | None:
+        return self._by_id.get((pid, pid))
+
+    def holder(self, node: Node) -> Node | None:
+        holder = node.thread.wait.holder
+        return None if holder is None else self._by_id.get((node.process.pid, holder))
+
+    def events(self, pid: int) -> list[Event]:
+        return self._events.get(pid, [])
+
+    def tree(self, pid: int) -> Iterator[int]:
+        queue, seen = [pid], {pid}
+        for parent in queue:
+            yield parent
+            queue += [child for child in self.children.get(parent, ()) if child not in seen]
+            seen.update(self.children.get(parent, ()))
+
+    def lineage(self, pid: int) -> list[int]:
+        """It and its watched ancestors."""
+        found = [pid]
+        while (process := self.processes.get(found[-1])) and process.ppid not in found:
+            found.append(process.ppid)
+        return found
+
+    def is_launcher(self, pid: int) -> bool:
+        main = self.main(pid)
+        if not main or not self.children.get(pid) or main.wait.kind == "stopped":
+            return False
+        pauses = main.wait.kind == "signal" and "CHLD" in main.process.catches
+        return "launcher" in main.roles or pauses or (main.wait.kind == "child" and not main.process.python)

@@ -1,0 +1,136 @@
+"""Which processes are the ranks of one job, whether all are in view, and which of them differs."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
+
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.labels import bare_name
+from hangdoc.model.snapshot import Process
+
+MOST_GROUPS = 6
+MOST_RUNS = 8
+LARGEST_WORLD = 1 << 20
+
+
+@dataclass(eq=False)
+class World:
+    """Processes that are joined by sockets or have ranks."""
+
+    job: Job
+    members: list[Process]
+
+    @cached_property
+    def in_collective(self) -> set[int]:
+        return {node.pid for node in self._nodes if "collective" in node.roles}
+
+    @cached_property
+    def out_of_view(self) -> str:
+        """Why a rank that is not watched may take part, or "" if none can."""
+        size = max((process.world_size or 0 for process in self.members), default=0)
+        reasons = {
+            "start-up is not over": any("rendezvous" in node.roles for node in self._nodes),
+            "it has a socket to a process that is not watched": any(p.outside_sockets for p in self.members),
+            "it has an InfiniBand device open": any("infiniband" in p.devices for p in self.members),
+            f"not all of its {size} ranks are watched": size > len({p.rank for p in self.members} - {None}),
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
+
+    @cached_property
+    def participants(self) -> list[Process]:
+        return [process for process in self.members if not self.job.is_launcher(process.pid)]
+
+    @cached_property
+    def ranks(self) -> list[Process]:
+        """Without the launcher, and without workers that inherited a rank's variables."""
+        processes = self.job.processes
+        numbered = [
+            process
+            for process in self.members
+            if process.rank is not None
+            and (process.python or not process.threads)
+            and not (
+                (parent := processes.get(process.ppid))
+                and parent.python
+                and parent.rank == process.rank
+                and not self.job.is_launcher(parent.pid)
+            )
+        ]
+        return numbered or [p for p in self.members if p.python and not self.job.is_launcher(p.pid)]
+
+    @property
+    def _nodes(self) -> list[Node]:
+        return [node for process in self.members for node in self.job.living[process.pid]]
+
+
+def worlds(job: Job) -> dict[int, World]:
+    """The world of each process."""
+    ranked = [pid for pid, process in job.processes.items() if process.rank is not None]
+    neighbours: dict[int, list[int]] = {pid: [] for pid in job.processes}
+    links = [(pid, peer) for pid, process in job.processes.items() for peer in process.socket_peers]
+    for one, other in [*links, *pairwise(ranked)]:
+        if other in neighbours:
+            neighbours[one].append(other)
+            neighbours[other].append(one)
+    found: dict[int, World] = {}
+    for first, process in job.processes.items():
+        if first not in found:
+            found[first] = world = World(job, [process])
+            for member in world.members:
+                for pid in neighbours[member.pid]:
+                    if pid not in found:
+                        found[pid] = world
+                        world.members.append(job.processes[pid])
+    return found
+
+
+def summary(world: World) -> str:
+    """`ranks 0-2 wait in all_reduce at train.py:40; rank 3 is in save at train.py:88`: the largest group first."""
+    ranks = world.ranks
+    numbered = all(process.rank is not None for process in ranks)
+    size = min(max((process.world_size or 0 for process in ranks), default=0), LARGEST_WORLD)
+    silent = sorted(set(range(size)) - {process.rank or 0 for process in world.members})
+    if len(ranks) + len(silent) < 2 or not (numbered or world.in_collective):
+        return ""
+    short = {event.pid for event in world.job.snapshot.history if event.out_of_memory}
+    groups: dict[tuple[bool, str], list[int]] = {}
+    for process in ranks:
+        if main := world.job.main(process.pid):
+            waits = process.pid in world.in_collective
+            place = "in " + _place(main, waits)
+        else:
+            waits, place = False, "gone"
+        place += ", after running out of memory" * (process.pid in short)
+        groups.setdefault((waits, place), []).append((process.rank or 0) if numbered else process.pid)
+    parts = []
+    for (waits, place), numbers in sorted(groups.items(), key=lambda group: (-len(group[1]), not group[0][0])):
+        one = len(numbers) == 1
+        noun = ("rank" if one else "ranks") if numbered else ("process" if one else "processes")
+        verb = ("waits" if one else "wait") if waits else ("is" if one else "are")
+        parts.append(f"{noun} {spans(numbers)} {verb} {place}")
+    if len(parts) > MOST_GROUPS:
+        parts[MOST_GROUPS - 1 :] = [f"the others are in {len(parts) - MOST_GROUPS + 1} other places"]
+    if silent:
+        parts.append(f"no snapshot came from rank{'s' * (len(silent) > 1)} {spans(silent)}")
+    return "; ".join(parts)
+
+
+def spans(numbers: list[int]) -> str:
+    """`0-2, 5`, with an en dash."""
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])]
+    text = ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}\N{EN DASH}{run[-1]}" for run in runs[:MOST_RUNS])
+    return text + (f" and {sum(map(len, runs[MOST_RUNS:]))} more" if runs[MOST_RUNS:] else "")
+
+
+def _place(main: Node, in_collective: bool) -> str:
+    python = [frame for frame in main.stack.frames if frame.kind == "python"]
+    if "exiting" in main.roles and not main.stack.users:
+        return "Python's exit"
+    frame = next(iter(main.stack.users or python), None)
+    if not frame:
+        return "a collective" if in_collective else "native code"
+    line = f"{os.path.basename(frame.file or '')}:{frame.line}"
+    if not in_collective:
+        return f"`{bare_name(frame)}` at {line}"
+    return f"`{bare_name(python[0])}` at {line}" if "collective" in main.roles else f"a collective at {line}"

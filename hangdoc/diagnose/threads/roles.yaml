@@ -1,0 +1,137 @@
+# What hangdoc knows of libraries' threads. Patterns are those of signatures (docs/signatures.md). A rule holds when all
+# its fields do: `frames`, `at`, `calls` and `wait` as there, `name` of a native thread, `program` of a process.
+
+# The code that any wait passes through. A thread is `at` its innermost frame that is not listed here.
+plumbing:
+  - '^(libc|libpthread|librt|libdl|libm|libstdc\+\+|libc\+\+|libffi|ld-linux[\w-]*|ld-musl[\w-]*|ld)[-.][^!\n]*!|^\[vdso]!|^!\?\?$'
+  - '^(lib)?python[\d.]*[a-z]?(\.so[.\d]*)?!'
+  - '^(_queue|_multiprocessing|_socket|_ssl|_ctypes|_asyncio|_posixsubprocess|select|fcntl)\.cpython[^!\n]*!'
+  - '!(\w+ )?std::(\w+::)?(condition_variable|\w*mutex|unique_lock|lock_guard|thread::join|this_thread|__future_base|__atomic_futex)'
+  - '!(\w+ )?absl::(lts_\d+::)?(synchronization_internal|base_internal|CondVar|Mutex|Notification|BlockingCounter|Barrier|SleepFor)'
+  - '!(Absl|nsync|__gthread|gpr_cv_wait|gpr_mu_lock|grpc_core::CondVar|Eigen::EventCount)'
+  - '!(tsl|tensorflow)::(condition_variable|ConditionVariable|mutex|internal::wait_until|[^\n]*PosixEnv::SleepForMicroseconds)'
+  - '!_*(GI_+)?(futex|pthread_|lll_|new_sem_|do_futex|sem_(timed|clock)?wait|syscall|libc_|clone|start_thread|nanosleep|clock_nanosleep)'
+  - '!_?Py(Eval|Object|Function|CFunction|Method|Thread_acquire|Vectorcall|Run)_?\w*'
+  - '(^|/)(threading|queue|selectors|socket|ssl|subprocess|contextlib)\.py:'
+  - '(^|/)multiprocessing/(connection|synchronize|queues|popen_\w+|process)\.py:'
+  - '(^|/)concurrent/futures/_base\.py:'
+  - '/hangdoc/hook/'
+  - '!execute_native_thread_routine'
+  - '^\[kernel]!_*(switch_to|(preempt_)?schedule|entry_SYSCALL|do_syscall|system_call|ret_f|el0|invoke_syscall|x64_sys_call)'
+
+roles:
+  # Never starts "can still run", but passes it on. Only its CPU time counts as progress.
+  housekeeping:
+    - at: '!Eigen::\w*ThreadPool\w*<.*>::(WaitForWork|WorkerLoop)\('
+    - at: '::(UnboundedWorkQueue::PooledThreadFunc|BackgroundWorker::WorkerLoop|HostStream::WorkLoop|WorkerThread::WorkLoop)\('
+    - at: '::EagerExecutor::Run\(\)'
+      wait: [futex]
+    - at: 'StartMemoryLoggerThread|::Model::OptimizeLoop\(|ModelDatasetOp.*::(Optimize|Model)Thread|::SlowOperationAlarm::AlarmLoop|SigtermNotifier::StartListenerThread'
+    - at: '!blas_thread_server|!gomp_thread_start|!(c10::ThreadPool::main_loop|torch::autograd::ReadyQueue::pop|tbb::.*private_worker::run)'
+    - frames: '!__kmp_fork_barrier'
+    - at: '!(background_work_sleep_once|background_thread_entry)|jemalloc_bg_thd'
+    - name: '^(jemalloc_bg_thd|cuda-EvtHandlr|cuda[0-9a-f]{8,})'
+    - frames: '!PyThread_hang_thread'
+    - at: '/multiprocessing/pool\.py:(_handle_workers|_wait_for_updates|_handle_tasks|_handle_results)$'
+    - at: '/multiprocessing/pool\.py:worker$'
+      calls: '/queues\.py:get\b'
+    - at: '/concurrent/futures/thread\.py:_worker$'
+    - at: '/concurrent/futures/process\.py:(wait_result_broken_or_wakeup|_queue_management_worker|_process_worker)$'
+    - frames: '/multiprocessing/queues\.py:_feed$'
+      wait: [lock]
+    - frames: '/multiprocessing/resource_sharer\.py:_serve$'
+    - at: '/multiprocessing/(forkserver|resource_tracker|semaphore_tracker)\.py:main$'
+    - at: '/tqdm/_monitor\.py:run$'
+    - at: '/event_file_writer\.py:_?run$'
+      calls: '/queue\.py:get\b|/threading\.py:wait\b'
+    - at: '/event_file_writer\.py:get$'
+    - at: '/logging/handlers\.py:(_monitor|dequeue)$'
+    - at: '/torch/utils/data/_utils/pin_memory\.py:(_pin_memory_loop|do_one_step)$'
+    - at: '/torch/utils/data/_utils/worker\.py:_worker_loop$'
+      calls: '/queues\.py:get\b'
+    - at: '/torch/_inductor/.*:run$'
+      wait: [sleep]
+
+  # Serves peers. Its clock and its listener stand for the outside, until every rank is in view and one is in a collective.
+  runtime:
+    - name: '^(event_engine|grpc_global_tim|grpc_health_che|lifeguard|grpcpp_sync_ser|default-executo|resolver-execut|timer_manager)'
+    - name: '^(gloo_tcp_loop|pt_gloo_runloop|pt_tcpstore|pt_nccl_watchdg|pt_nccl_heartbt)'
+    - frames: '!(pollset_work|cq_next|grpc_completion_queue_next|grpc::CompletionQueue::AsyncNextInternal|grpc_event_engine::)'
+    - at: 'EagerServiceImpl|CoordinationService\w*::(CheckStaleness|StartCheckStaleness|StartSendingHeartbeats)|GrpcServer::Start'
+    - frames: '::Grpc(Worker|EagerServiceImpl|CoordinationServiceImpl|Master)\w*::HandleRPCsLoop'
+    - at: '!(gloo::transport::tcp::Loop::run|c10d::ProcessGroupGloo::runLoop|c10d::detail::TCPStoreMasterDaemon::run)'
+    - frames: '!c10d::detail::LibUVStoreDaemon::run'
+    - at: '/multiprocessing/managers\.py:(accepter|serve_forever)$'
+
+  # When its timeout expires it only waits again, or aborts.
+  futile-timeout:
+    - at: '/torch/utils/data/dataloader\.py:_try_get_data$'
+    - at: '!gloo::transport::tcp::UnboundBuffer::wait(Recv|Send)'
+    - at: '/(py_dataset_adapter|data_utils)\.py:(get|_wait_queue|_run)$'
+      wait: [lock]
+
+  by-design:
+    - at: '/training/server_lib\.py:join$|/data/experimental/service/server_lib\.py:join$'
+    - frames: '/hangdoc/(modes/run/supervisor|watch/front)\.py:'  # Its job has a watcher of its own. Saved incidents hold either path.
+    - frames: '/grpc/_server\.py:wait_for_termination$'
+    - frames: '(^|/)(pdb|cmd)\.py:(interaction|_?cmdloop)$|/(pydevd|debugpy)[^:\n]*:_?do_wait_suspend$'
+    - at: '(^|/)code\.py:(raw_input|interact)$|/_pyrepl/|/prompt_toolkit/|/ipykernel/kernelbase\.py:_input_request$'
+    - frames: '/prompt_toolkit/application/application\.py:run$'
+    - frames: '/ipykernel/kernelapp\.py:start$'
+      at: '/asyncio/base_events\.py:_run_once$'
+      wait: [poll]
+    - frames: '(^|/)socketserver\.py:serve_forever$'
+      at: '(^|/)socketserver\.py:serve_forever$'
+    - frames: '::AllocatorRetry::AllocateRaw\b'  # Ten seconds, after which it fails.
+
+  collective:
+    - frames: '::(RingReducer|RingGatherer|RingAlg|HierarchicalTreeBroadcaster|NcclReducer|NcclGatherer)::'
+    - frames: '/(gen_)?collective_ops\.py:|/horovod/\w+/mpi_ops\.py:|/multihost_utils\.py:'
+    - frames: '/distributed_c10d\.py:(all_?reduce|all_gather|all_to_all|broadcast|reduce|gather|scatter|barrier|monitored_barrier|send|recv|_all_gather)\w*$'
+    - frames: '!gloo::(\(anonymous namespace\)::)?(allreduce|allgather|alltoall|broadcast|barrier|reduce|gather|scatter|ring|bcube)'
+    - frames: '!c10d::(Work::wait|ProcessGroupNCCL::WorkNCCL::(wait|synchronize)|Reducer::finalize_backward)'
+    - frames: '!p?nccl(AllReduce|AllGather|Broadcast|Reduce|Send|Recv|GroupEnd)|!P?MPI_(Allreduce|Allgatherv?|Alltoallv?|Barrier|Bcast|Reduce|Gatherv?|Scatterv?|Recv|Mprobe|Wait(all)?)$'
+
+  rendezvous:
+    - frames: '/distributed_c10d\.py:(init_process_group|new_group|_store_based_barrier)$|/torch/distributed/rendezvous\.py:'
+    - frames: '!c10d::(TCPStore::(TCPStore|waitForWorkers)|FileStore::wait)|connectFullMesh|!p?ncclCommInitRank|!bootstrapInit|!P?MPI_Init'
+    - frames: 'CoordinationServiceAgent\w*::(Connect|WaitForAllTasks)|DistributedRuntime\w*Client::Connect|/jax/_src/distributed\.py:initialize$'
+    - frames: '/collective_all_reduce_strategy\.py:_initialize_multi_worker$|/eager/remote\.py:connect_to_cluster$'
+
+  # Inside a call of a framework, or run by one.
+  framework:
+    - frames: '/(tensorflow|tensorflow_core|keras|tf_keras|torch|jax|jaxlib)/[^:\n]*\.py:|^(libtensorflow|_pywrap_tensorflow|libtorch)[^!\n]*!'
+
+  # However it waits or polls, it waits for its children.
+  launcher:
+    - program: '^(sh|bash|dash|ash|zsh|ksh|csh|tcsh|fish|xargs|parallel|make|time|timeout|uv|sudo|tini|dumb-init|docker-init)$'
+    - program: '^(mpirun|mpiexec|orterun|orted|prterun|prted|hydra_pmi_proxy|mpirun\.openmpi|mpiexec\.hydra)$'
+    - frames: '/torch/distributed/elastic/agent/server/api\.py:_invoke_run$|/torch/multiprocessing/spawn\.py:join$'
+    - frames: '/deepspeed/launcher/launch\.py:main$|/horovod/runner/launch\.py:run_commandline$'
+
+  # An ownerless wait that is plainly for other threads' work.
+  awaits-result:
+    - calls: '/concurrent/futures/_base\.py:(result|exception|wait|as_completed|result_iterator|_result_or_cancel)\b|/queues?\.py:join\b'
+    - at: '/multiprocessing/pool\.py:(wait|get|next)$'
+
+  # A pool's worker that has something to do.
+  task:
+    - frames: '/concurrent/futures/(thread\.py:run|process\.py:_process_worker)$|/multiprocessing/pool\.py:worker$'
+
+  event-wait:
+    - calls: '/(threading|synchronize)\.py:wait > wait$'
+
+  event-loop:
+    - at: '/asyncio/base_events\.py:_run_once$|/asyncio/runners\.py:run$'
+      wait: [poll]
+
+  # A pending `threading.Timer`, which is how Python puts a deadline on a child.
+  alarm:
+    - calls: '/threading\.py:_bootstrap > _bootstrap_inner > run > wait > wait$'
+
+  exiting:
+    - frames: '/threading\.py:_shutdown$|!(_?Py_Finalize(Ex)?|atexit_callfuncs|exit|__run_exit_handlers)$'
+
+  # The interpreter is gone, so its missing stacks are no missing evidence.
+  past-python:
+    - frames: '^libc[-.][^!\n]*!(exit|__run_exit_handlers)$'

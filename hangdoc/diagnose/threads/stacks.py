@@ -1,0 +1,88 @@
+"""What a stack says: where the thread really is, which call it made there, and which line is the user's."""
+
+import re
+from collections.abc import Iterable
+from functools import cache, cached_property, lru_cache
+
+from hangdoc.diagnose.threads.labels import Labels, bare_name, label
+from hangdoc.model.culprit import Culprit
+from hangdoc.model.snapshot import Frame
+
+NOT_THE_USERS = re.compile(
+    r"/(site|dist)-packages/|/lib(64)?/python\d[\d.]*t?/|^<(?!stdin|ipython|python-input)|/hangdoc/hook/|\.runfiles/"
+)
+AUTOGRAPH = "tf__"
+DEEPEST_CALL = 8
+
+
+@lru_cache(maxsize=4096)
+def _is_users_file(file: str) -> bool:
+    return not NOT_THE_USERS.search(file)
+
+
+def users_frames(frames: Iterable[Frame]) -> list[Frame]:
+    return [frame for frame in frames if frame.kind == "python" and frame.file and _is_users_file(frame.file)]
+
+
+def culprit(pid: int, frame: Frame) -> Culprit:
+    name = bare_name(frame)
+    if "__autograph_generated" in (frame.file or ""):
+        name = name.removeprefix(AUTOGRAPH)
+    return Culprit(pid, frame.file or "", frame.line, name)
+
+
+def users_line(pid: int, frames: Iterable[Frame]) -> Culprit | None:
+    """The innermost."""
+    return next((culprit(pid, frame) for frame in users_frames(frames)), None)
+
+
+class Stack:
+    """Shared by all the threads that have these frames. Plumbing is the code that any wait passes through."""
+
+    def __init__(self, frames: tuple[Frame, ...], labels: list[str], plumbing: frozenset[str]) -> None:
+        self.frames, self.labels = frames, labels
+        self.telling = [index for index, text in enumerate(labels) if text not in plumbing]
+        python = [index for index, frame in enumerate(frames) if frame.kind == "python"]
+        self.has_python, self.has_native = bool(python), len(python) < len(frames)
+        python_site = next((index for index in python if labels[index] not in plumbing), len(frames))
+        self.sites = {labels[index] for index in (*self.telling[:1], python_site) if index < len(frames)}
+        """The innermost frame that is not plumbing, and the innermost such Python frame."""
+        inside = [index for index in python if index < python_site]
+        self.called = frames[inside[-1]] if inside and python_site < len(frames) else None
+        names = (bare_name(frames[index]) for index in inside[-2::-1][:DEEPEST_CALL])
+        self.call = " > ".join((labels[inside[-1]], *names)) if inside else ""
+        """The Python plumbing that the site called, outermost first: `/lib/queue.py:get > wait`."""
+        self.outermost = frames[python[-1]] if python else None
+
+    @cached_property
+    def users(self) -> list[Frame]:
+        return users_frames(self.frames)
+
+    @cached_property
+    def entry(self) -> Frame | None:
+        """The user's function that a thread or a worker process was started to run."""
+        end = next((i for i, text in enumerate(self.labels) if text.endswith(":_bootstrap")), len(self.frames))
+        return next(reversed(users_frames(self.frames[:end])), None)
+
+
+class Stacks:
+    """Every distinct stack of a snapshot, searchable by pattern."""
+
+    def __init__(self, all_frames: Iterable[tuple[Frame, ...]], plumbing: Iterable[str]) -> None:
+        known = cache(label)
+        labelled = {frames: list(map(known, frames)) for frames in dict.fromkeys(all_frames)}
+        self._labels = Labels(sorted(set().union(*labelled.values())))
+        skipped = frozenset().union(*(self._labels.matching(pattern) for pattern in plumbing))
+        self.of = {frames: Stack(frames, labels, skipped) for frames, labels in labelled.items()}
+        self._index: dict[str, dict[str, list[Stack]]] = {"frames": {}, "at": {}, "calls": {}}
+        for stack in self.of.values():
+            for part, texts in (("frames", set(stack.labels)), ("at", stack.sites), ("calls", [stack.call])):
+                for each in texts:
+                    self._index[part].setdefault(each, []).append(stack)
+        self._calls = Labels(filter(None, self._index["calls"]))
+
+    def having(self, part: str, pattern: str, limited: bool = False) -> set[Stack]:
+        """`part` is `frames` for any frame, `at` for a site, or `calls`."""
+        index = self._index[part]
+        found = (self._calls if part == "calls" else self._labels).matching(pattern, limited)
+        return {stack for text in found for stack in index.get(text, ())}

@@ -1,0 +1,1 @@
+"""Work out the verdict from the graph of who waits for whom."""

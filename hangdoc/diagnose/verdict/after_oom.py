@@ -1,0 +1,109 @@
+"""Verdict rule 2: the two cases in which, after a failed allocation, less counts as a waker."""
+
+import os
+
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.stacks import users_frames
+from hangdoc.diagnose.verdict.graph import Source, Wakers
+from hangdoc.model.snapshot import SCRIPT
+
+LAG = 2.0
+"""Seconds by which hangdoc may hear of a failure and of what followed it in the wrong order."""
+
+
+def exiting_for(job: Job, pid: int) -> float | None:
+    """For how many seconds the process has been exiting on a failed allocation; None if it is not."""
+    main, snapshot = job.main(pid), job.snapshot
+    events = [event for event in job.events(pid) if event.kind in ("exception", "exit")]
+    if not main or not events or not _has_left_its_script(job, main):
+        return None
+    last = events[-1]
+    age = snapshot.observed if last.age is None else last.age
+    failures = [event.age for event in snapshot.oom if event.severity == "error" and event.age is not None]
+    just_before = last.kind == "exit" and any(-LAG <= failed - age <= snapshot.stall for failed in failures)
+    failing = last.kind == "exception" or last.status
+    return age if failing and (last.out_of_memory or just_before) else None
+
+
+def _has_left_its_script(job: Job, main: Node) -> bool:
+    if "by-design" in main.roles or main.at_prompt:
+        return False
+    if "exiting" in main.roles:
+        return True
+    if main.process.blind:
+        return any(event.kind in ("exception", "shutdown") for event in job.events(main.pid))
+    # A program that embeds Python goes on after an uncaught exception.
+    plain = any(os.path.basename(word).startswith("python") for word in main.process.command[:1])
+    return plain and not (main.stack.outermost and main.stack.outermost.function in SCRIPT)
+
+
+def wakers_of_exit(job: Job, main: Node) -> Wakers:
+    """Only the progress of what the exit waits for, whatever timers and sockets that has."""
+    joining = any(text.endswith("/threading.py:_shutdown") for text in main.stack.labels)
+    threads = job.living[main.pid]
+    queue = [main, *(node for node in threads if node is not main and (node.holds_up_exit or not joining))]
+    seen, pids = set(queue), set[int]()
+    wakers = Wakers(witnesses=queue)
+    for node in queue:
+        wait, ran = node.wait, node.thread.activity.ran
+        uncounted = node.process.blind or wait.kind == "unknown" or not all(c.metered for c in wait.channels)
+        if wait.kind == "stopped":
+            wakers.sources.append((Source.STOPPED, "is stopped"))
+        elif wait.kind == "disk":
+            wakers.sources.append((Source.OUTSIDE, "waits for the disk"))
+        elif uncounted and not node.in_background and ran is not None and ran < job.snapshot.stall:
+            wakers.sources.append((Source.OUTSIDE, "still runs, and what it does cannot be read"))
+        elif wait.kind == "running" and not node.thread.activity.spinning:
+            wakers.sources.append((Source.RUNNING, "is running"))
+        awaited = [holder] if (holder := job.holder(node)) else []
+        for pid in _processes_awaited(job, node) - pids:
+            pids.add(pid)
+            awaited += job.living.get(pid, [])
+        queue += [other for other in awaited if other not in seen]
+        seen.update(awaited)
+    return wakers
+
+
+def _processes_awaited(job: Job, node: Node) -> set[int]:
+    wait = node.wait
+    others = {*wait.peers, *(peer for channel in wait.channels for peer in channel.peers)} - {node.pid}
+    if "awaits-result" in node.roles or wait.kind in ("futex", "poll"):
+        others.add(node.pid)
+    # A wait for a child with a timeout is a loop that polls and sleeps.
+    if job.is_launcher(node.pid) or (wait.kind == "sleep" and "subprocess.py:" in node.stack.call):
+        others.update(job.children.get(node.pid, ()))
+    return others
+
+
+def bystanders(job: Job, pid: int) -> set[Node] | None:
+    """If the main thread has sat in a framework call since before a failure that no living thread can have caught:
+    the Python threads outside the framework. Otherwise None."""
+    main, snapshot = job.main(pid), job.snapshot
+    failures = [event.age for event in snapshot.oom if event.severity == "error" and event.age is not None]
+    if not main or not failures or "framework" not in main.roles or main.wait.kind != "futex":
+        return None
+    failed = min(failures)
+
+    def ran_since(node: Node, slack: float) -> bool:
+        ran = node.thread.activity.ran
+        return (snapshot.observed if ran is None else ran) <= failed + slack
+
+    fatal = [
+        event
+        for event in job.events(pid)
+        if event.kind == "thread-exception" and event.out_of_memory and (event.age or 0) <= failed + LAG
+    ]
+    python = [node for node in job.living[pid] if node.stack.has_python and not (node is main or node.in_background)]
+    uncaught = len(job.processes) == 1 and not any(ran_since(node, LAG) for node in (main, *python))
+    if not (uncaught or (fatal and not ran_since(main, 0))):
+        return None
+    # Another thread that runs what the dead one ran can still do its work.
+    lost = {(frame.file, frame.function) for event in fatal for frame in users_frames(event.frames)[-1:]}
+    return {
+        node
+        for node in python
+        if node.thread.daemon is not None
+        and "framework" not in node.roles
+        and not ((entry := node.stack.entry) and (entry.file, entry.function.rpartition(".")[2]) in lost)
+        and (node.thread.activity.computed is None or node.thread.activity.computed >= snapshot.stall)
+    }

@@ -1,0 +1,50 @@
+"""The way from the main thread to whatever it waits for, with identical threads folded."""
+
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from hangdoc.diagnose.threads import words
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.verdict.graph import Group, WaitGraph
+from hangdoc.model.diagnosis import Link
+
+MOST_LINKS = 12
+MOST_SENTENCES = 20
+
+
+def chain(job: Job, graph: WaitGraph, first: list[Node], others: list[Node], ring: list[Node]) -> list[Link]:
+    """`first` are shown whatever they are; of `others`, those that are not background."""
+    telling = [node for node in others if not node.in_background and node.stack.telling]
+    telling.sort(key=lambda node: not node.stack.users)
+    groups: dict[tuple[object, ...], list[Node]] = {}
+    following = dict(pairwise([*ring, *ring[:1]]))
+    for node in dict.fromkeys([*first[:1], *ring, *(n for n in first if n.is_main or not n.in_background), *telling]):
+        groups.setdefault((node.stack, node.wait.kind, node.wait.holder, node in following), []).append(node)
+    links = []
+    for node, *alike in list(groups.values())[:MOST_LINKS]:
+        link = Link(node.pid, node.thread.tid, words.who(job, node), words.where(node), words.waits(job, node))
+        awaited = [following[node]] if node in following else _awaited(job, graph, node)
+        awaits = tuple(other.thread.tid for other in awaited[:MOST_LINKS] if other.thread.tid)
+        links.append(
+            replace(link, culprit=node.culprit, awaits=awaits, alike=1 + len(alike), in_ring=node in following)
+        )
+    return links
+
+
+def _awaited(job: Job, graph: WaitGraph, node: Node) -> list[Node]:
+    if node.wait.kind == "shutdown":
+        return [other for other in job.living[node.pid] if other.holds_up_exit]
+    known = graph.wakers(node).known if node.thread.tid else []
+    return [found for waker in known if (found := job.main(waker.pid) if isinstance(waker, Group) else waker)]
+
+
+def sentences(job: Job, ring: list[Node]) -> tuple[str, ...]:
+    """Who waits, on which line, for what, held by whom, taken where."""
+    found = []
+    for node in ring[:MOST_SENTENCES]:
+        place = f", in {words.mention(job, node)}," if node.stack.users else ""
+        found.append(f"{words.who(job, node)}{place} {words.waits(job, node)}.")
+    if len(ring) > MOST_SENTENCES:
+        found.append(f"{len(ring) - MOST_SENTENCES} more threads close the ring.")
+    return tuple(found)

@@ -1,0 +1,129 @@
+"""The wait graph: from a thread to everything that could wake it, and on to where "can still run" starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from hangdoc.diagnose.threads.job import Node
+
+
+class Source(Enum):
+    """A reason why a thread can run without another thread's help."""
+
+    RUNNING = auto()
+    STOPPED = auto()
+    DESIGN = auto()
+    SLEEP = auto()
+    NAP = auto()  # A timed wait that programs use as a sleep.
+    TIMEOUT = auto()
+    OUTSIDE = auto()
+
+
+class Group(NamedTuple):
+    """Several threads as one vertex, so that n waits on a process of n threads make 2n edges and not n²."""
+
+    kind: Literal["threads", "framework", "non-daemon", "alarms", "exit", "ranks"]
+    pid: int
+
+
+Vertex = Node | Group
+
+
+@dataclass(slots=True)
+class Wakers:
+    sources: list[tuple[Source, str]] = field(default_factory=list)
+    known: list[Vertex] = field(default_factory=list)
+    """The wait is for these."""
+    possible: list[Vertex] = field(default_factory=list)
+    """The wait has no owner, and any of these could end it."""
+    witnesses: list[Node] = field(default_factory=list)
+    """Their progress counts, but not their wakers."""
+
+
+class Origin(NamedTuple):
+    source: Source
+    why: str
+    node: Node | None
+
+
+class Reach:
+    """All that a vertex waits for, directly or not, nearest first."""
+
+    def __init__(self, vertices: dict[Vertex, Wakers]) -> None:
+        self.vertices = vertices
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        found = [vertex for vertex in self.vertices if isinstance(vertex, Node)]
+        return list(dict.fromkeys(found + [node for wakers in self.vertices.values() for node in wakers.witnesses]))
+
+    @cached_property
+    def origins(self) -> list[Origin]:
+        return [
+            Origin(source, why, vertex if isinstance(vertex, Node) else None)
+            for vertex, wakers in self.vertices.items()
+            for source, why in wakers.sources
+        ]
+
+    @cached_property
+    def by_source(self) -> dict[Source, list[Origin]]:
+        found: dict[Source, list[Origin]] = {}
+        for origin in self.origins:
+            found.setdefault(origin.source, []).append(origin)
+        return found
+
+    @cached_property
+    def last_progress(self) -> float | None:
+        return min((age for node in self.nodes if (age := node.last_progress) is not None), default=None)
+
+
+class WaitGraph:
+    def __init__(self, wakers_of: Callable[[Vertex], Wakers]) -> None:
+        self._wakers_of = wakers_of
+        self._wakers: dict[Vertex, Wakers] = {}
+        self._reaches: dict[Vertex, Reach] = {}
+
+    def wakers(self, vertex: Vertex) -> Wakers:
+        if vertex not in self._wakers:
+            self._wakers[vertex] = self._wakers_of(vertex)
+        return self._wakers[vertex]
+
+    def reach(self, start: Vertex) -> Reach:
+        queue, found = [start], {start: self.wakers(start)}
+        for vertex in queue:
+            # Ranks wait for each other, and so all reach the same.
+            if vertex in self._reaches and start in self._reaches[vertex].vertices:
+                return self._reaches[vertex]
+            for waker in (*found[vertex].known, *found[vertex].possible):
+                if waker not in found:
+                    found[waker] = self.wakers(waker)
+                    queue.append(waker)
+        self._reaches[start] = reach = Reach(found)
+        # Whatever a later start finds through the ranks, it has found all of this, if the ranks lead back to here.
+        for hub in (vertex for vertex in queue if isinstance(vertex, Group) and vertex.kind == "ranks"):
+            if len(found[hub].possible) > 1 and hub not in self._reaches:
+                self._reaches[hub] = reach if self._leads_to(hub, start) else self.reach(hub)
+        return reach
+
+    def _leads_to(self, start: Vertex, goal: Vertex) -> bool:
+        queue, seen = [start], {start}
+        for vertex in queue:
+            wakers = self.wakers(vertex)
+            if goal in (fresh := [waker for waker in (*wakers.known, *wakers.possible) if waker not in seen]):
+                return True
+            seen.update(fresh)
+            queue += fresh
+        return False
+
+    def awaited(self, start: Vertex) -> list[Node]:
+        """The threads that it is known to wait for, itself included."""
+        queue, seen = [start], {start}
+        for vertex in queue:
+            wakers = self.wakers(vertex)
+            for waker in (*wakers.known, *wakers.witnesses):
+                if waker not in seen:
+                    seen.add(waker)
+                    queue.append(waker)
+        return [vertex for vertex in queue if isinstance(vertex, Node)]

@@ -1,0 +1,207 @@
+"""The verdict: can anything still wake the main thread, and has anything that it waits for made progress?"""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.words import who
+from hangdoc.diagnose.verdict.graph import Group, Origin, Reach, Source, Vertex, WaitGraph
+from hangdoc.diagnose.verdict.rings import find_ring
+from hangdoc.diagnose.verdict.wakers import WakerRules
+from hangdoc.model.diagnosis import BEYOND_WAKING, Verdict
+from hangdoc.units import format_duration
+
+MOST_EXITING = 16
+LONGEST_EXIT = 10
+"""Times `--stall`."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+    start: Vertex
+    reach: Reach
+    stalled_for: float
+    pids: tuple[int, ...]
+    """The processes that it is about."""
+    ring: list[Node] = field(default_factory=list)
+    partial: bool = False
+    only_sleeps: bool = False
+    by_design: bool = False
+    may_change_in: float = math.inf
+    """Seconds until the verdict could turn graver with nothing happening in the job."""
+    others_matter: bool = False
+    """Beside a partial verdict, there is more than helpers and servers."""
+
+
+class Judge:
+    def __init__(self, job: Job) -> None:
+        self.job, self._snapshot = job, job.snapshot
+        self.rules = WakerRules(job)
+        self.graph = WaitGraph(self.rules)
+        self._rings: dict[Reach, list[Node]] = {}
+
+    def whole_job(self) -> Judgement:
+        root = self._snapshot.processes[0].pid
+        units = [self._unit(start) for start in self._starts()]
+        leaving = [self._unit(main) for pid in self.rules.exiting if (main := self.job.main(pid))]
+        stuck = [unit for unit in units if unit.verdict in BEYOND_WAKING]
+        stuck.sort(key=self._nearness_to_cause)
+        if len(stuck) == len(units):
+            judgement = self._within_sweep(stuck[0]) or replace(stuck[0], pids=(root,))
+        elif own := [u for u in stuck if u.verdict == "deadlocked" or self.job.processes[u.pids[0]].python]:
+            judgement = replace(own[0], pids=tuple(pid for unit in own for pid in unit.pids), partial=True)
+        else:
+            living = [unit for unit in units if unit.verdict not in BEYOND_WAKING]
+            judgement = self._hung_on_exit(leaving) or self._of_living(living, root)
+        about = set(judgement.pids)
+        others = [unit for unit in units if unit.pids[0] not in about and unit.verdict not in BEYOND_WAKING]
+        return replace(
+            self._against_progress_mark(judgement),
+            may_change_in=min(map(self._may_change_in, [*units, *leaving])),
+            others_matter=len(units) == 1 or any(map(self._matters, others)),
+        )
+
+    def _nearness_to_cause(self, unit: Judgement) -> tuple[bool, ...]:
+        """A `tee` hangs only because what feeds it does, and a rank because another is stuck in its exit."""
+        pid = unit.pids[0]
+        return not self.job.processes[pid].python, unit.verdict != "deadlocked", pid not in self.rules.exiting
+
+    def _hung_on_exit(self, leaving: list[Judgement]) -> Judgement | None:
+        """A process that hangs as it exits on an OOM holds its memory, whether or not its parent waits for it."""
+        hung = [unit for unit in leaving if unit.verdict == "hung"]
+        return replace(hung[0], pids=tuple(unit.pids[0] for unit in hung), partial=True) if hung else None
+
+    def _may_change_in(self, unit: Judgement) -> float:
+        if not unit.reach.origins and not (unit.stalled_for and self._snapshot.since_last_look):
+            return 0  # A second look could prove a deadlock.
+        left = self._snapshot.stall - unit.stalled_for
+        return left if left > 0 else math.inf
+
+    def _matters(self, unit: Judgement) -> bool:
+        python = self.job.processes[unit.pids[0]].python
+        return not unit.by_design if python else any(self._recent(node.last_progress) for node in unit.reach.nodes)
+
+    def _starts(self) -> list[Vertex]:
+        """The main thread of the job, or under a launcher that of each child."""
+        queue: list[Vertex] = [Group("exit", root) for root in self.job.roots]
+        seen = set(queue)
+        starts: list[Vertex] = []
+        for vertex in queue:
+            if isinstance(vertex, Group) and self.job.is_launcher(vertex.pid):
+                queue += [waker for waker in self.graph.wakers(vertex).known if waker not in seen]
+                seen.update(self.graph.wakers(vertex).known)
+            else:
+                starts.append(self.job.main(vertex.pid) or vertex)
+        return starts
+
+    def _of_living(self, units: list[Judgement], root: int) -> Judgement:
+        """Helpers such as `tee`, or a loop around `sleep`, do not speak for the Python programs beside them."""
+        python = [unit for unit in units if self.job.processes[unit.pids[0]].python]
+        helpers = [unit for unit in units if not self.job.processes[unit.pids[0]].python]
+        computing = [u for u in helpers if any(self._recent(n.thread.activity.computed) for n in u.reach.nodes)]
+        order: tuple[Verdict, ...] = ("working", "stalled", "idle")
+        chosen = min([*python, *computing] if python else units, key=lambda u: (order.index(u.verdict), u.stalled_for))
+        stalled = [unit for unit in python or units if unit.verdict == "stalled"]
+        if stalled and len(stalled) < len(python or units):
+            pids = tuple(pid for unit in stalled for pid in unit.pids)
+            return replace(min(stalled, key=lambda unit: unit.stalled_for), pids=pids, partial=True)
+        return replace(chosen, pids=(root,))
+
+    def _within_sweep(self, judgement: Judgement) -> Judgement | None:
+        """A Python parent that joins its children in turn is a launcher too, while the stuck one's like still work."""
+        job, start = self.job, judgement.start
+        if not isinstance(start, Node) or start.wait.kind != "child" or len(start.wait.peers) != 1:
+            return None
+        child = job.main(start.wait.peers[0])
+        if not child or start in self.graph.reach(child).vertices:
+            return None
+        for pid in job.children.get(start.pid, ()):
+            sibling = job.main(pid)
+            alike = sibling and sibling is not child and _task(sibling) == _task(child)
+            if sibling and alike and self._unit(sibling).verdict not in BEYOND_WAKING:
+                return replace(judgement, pids=(child.pid,), partial=True)
+        return None
+
+    def _unit(self, start: Vertex) -> Judgement:
+        snapshot, reach = self._snapshot, self.graph.reach(start)
+        quiet = snapshot.observed if reach.last_progress is None else reach.last_progress
+        if snapshot.since_progress_mark is not None:
+            quiet = min(quiet, snapshot.since_progress_mark)
+        if start.pid in self.rules.exiting:
+            quiet = min(quiet, self.rules.exiting[start.pid])
+        base = Judgement("working", "", start, reach, quiet, (start.pid,))
+        origins = reach.origins
+        if not origins and quiet > 0 and snapshot.since_last_look is not None:
+            ring = self._ring(start, reach)
+            if ring and all(node.wait.kind == "gil" or node.thread.activity.ran != 0 for node in ring):
+                return replace(base, verdict="deadlocked", reason="its threads wait for each other", ring=ring)
+        running = Source.RUNNING in reach.by_source
+        if (reach.last_progress == 0 or snapshot.since_progress_mark == 0) or (running and not snapshot.observed):
+            return self._working(base)
+        if resting := self._resting(start, reach, quiet):
+            sleeps = resting.source in (Source.SLEEP, Source.NAP)
+            serves = resting.source is Source.DESIGN
+            return replace(base, verdict="idle", reason=self._says(resting), only_sleeps=sleeps, by_design=serves)
+        if quiet < snapshot.stall:
+            return self._working(base)
+        if origins:
+            return replace(base, verdict="stalled", reason=f"it may yet continue: {self._says(origins[0])}")
+        exiting = any(self.job.main(pid) in reach.vertices for pid in islice(self.rules.exiting, MOST_EXITING))
+        reason = "it is exiting after it ran out of memory" if exiting else "nothing is left that could wake it"
+        return replace(base, verdict="hung", reason=reason, ring=self._ring(start, reach))
+
+    def _ring(self, start: Vertex, reach: Reach) -> list[Node]:
+        if reach not in self._rings:
+            self._rings[reach] = find_ring(self.job, self.graph, start, reach.nodes)
+        return self._rings[reach]
+
+    def _working(self, base: Judgement) -> Judgement:
+        exiting = self.rules.exiting.get(base.pids[0], 0)
+        if exiting > LONGEST_EXIT * self._snapshot.stall > 0:
+            reason = f"its exit, after it ran out of memory, is still going on after {format_duration(exiting)}"
+            return replace(base, verdict="stalled", reason=reason)
+        return base
+
+    def _resting(self, start: Vertex, reach: Reach, quiet: float) -> Origin | None:
+        """What makes the job idle, if it is."""
+        found = reach.by_source
+        if Source.STOPPED in found:
+            return found[Source.STOPPED][0]
+        awaited = [
+            (node, Origin(source, why, node))
+            for node in (self.graph.awaited(start) if found else ())
+            if node in reach.vertices
+            for source, why in reach.vertices[node].sources
+            if source in (Source.DESIGN, Source.SLEEP)
+        ]
+        if own := next((origin for node, origin in awaited if node.is_main), None):
+            return own
+        if Source.OUTSIDE in found or Source.RUNNING in found:
+            return None
+        # A thread that it may not be waiting for, and that keeps waking, is a heartbeat.
+        sleepers = (origin for source in (Source.SLEEP, Source.NAP) for origin in found.get(source, ()))
+        asleep = (o for o in sleepers if o.node and ((ran := o.node.thread.activity.ran) is None or ran >= quiet))
+        return next(chain((origin for _, origin in awaited), found.get(Source.DESIGN, ()), asleep), None)
+
+    def _against_progress_mark(self, judgement: Judgement) -> Judgement:
+        lacking = self._snapshot.since_progress_mark
+        stopped = Source.STOPPED in judgement.reach.by_source
+        if lacking is None or lacking < self._snapshot.stall or judgement.verdict in BEYOND_WAKING or stopped:
+            return judgement
+        reason = "what --progress or --progress-file looks for has not appeared"
+        root = (self._snapshot.processes[0].pid,)
+        return replace(judgement, verdict="stalled", reason=reason, stalled_for=lacking, pids=root, partial=False)
+
+    def _recent(self, age: float | None) -> bool:
+        return age is not None and age < self._snapshot.stall
+
+    def _says(self, origin: Origin) -> str:
+        return f"{who(self.job, origin.node)} {origin.why}" if origin.node else origin.why
+
+
+def _task(main: Node) -> tuple[object, ...]:
+    entry = main.stack.entry
+    return (entry.file, entry.function) if entry else (main.process.name,)

@@ -1,0 +1,42 @@
+"""Find a ring of waits with known holders."""
+
+from collections.abc import Callable, Iterable
+
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.verdict.graph import Group, Vertex, WaitGraph
+
+
+def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node]) -> list[Node]:
+    def successors(vertex: Vertex) -> list[Vertex]:
+        wakers = graph.wakers(vertex)
+        if isinstance(vertex, Group):
+            return wakers.known or (wakers.possible if vertex.kind == "threads" else [])
+        if vertex.wait.kind in ("read", "poll"):
+            return []
+        return wakers.known or (wakers.possible if vertex.wait.kind == "write" else [])
+
+    def with_reads(vertex: Vertex) -> list[Vertex]:
+        """Any idle pool reads a pipe from a parent that reads one from it, so reads count only between main threads."""
+        if isinstance(vertex, Node) and vertex.wait.kind in ("read", "poll"):
+            pids = [waker.pid for waker in graph.wakers(vertex).known]
+            return [main for pid in pids if (main := job.main(pid))] if vertex.is_main else []
+        return successors(vertex)
+
+    return _cycle([start, *others], successors) or _cycle([start], with_reads)
+
+
+def _cycle(starts: list[Vertex], successors: Callable[[Vertex], list[Vertex]]) -> list[Node]:
+    done: set[Vertex] = set()
+    for start in starts:
+        path = {} if start in done else {start: iter(successors(start))}
+        while path:
+            last = next(reversed(path))
+            following = next(path[last], None)
+            if following is None:
+                done.add(path.popitem()[0])
+            elif following in path:
+                vertices = list(path)
+                return [vertex for vertex in vertices[vertices.index(following) :] if isinstance(vertex, Node)]
+            elif following not in done:
+                path[following] = iter(successors(following))
+    return []

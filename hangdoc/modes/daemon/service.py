@@ -1,0 +1,145 @@
+"""The daemon's main loop: find jobs, publish their state, reload on SIGHUP, and stop on SIGTERM."""
+
+import os
+import select
+import signal
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hangdoc.capture.cpython import pyspy
+from hangdoc.capture.output.streams import LogFile
+from hangdoc.capture.process_tree import Family
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.errors import HangdocError
+from hangdoc.linux import procfs
+from hangdoc.linux.system_calls import libc
+from hangdoc.modes.daemon import status
+from hangdoc.modes.daemon.configuration import Configuration
+from hangdoc.modes.daemon.discovery import Discovery
+from hangdoc.modes.daemon.gpus import SharedGpus
+from hangdoc.modes.daemon.incidents import Tally
+from hangdoc.modes.daemon.job import Shared, WatchedJob
+from hangdoc.modes.daemon.log import ERROR, Log
+
+LONGEST_SCAN = 5.0
+M_ARENA_MAX = -8
+WIND_DOWN = 6.0
+
+
+class Service:
+    def __init__(self, configure: Callable[[], Configuration], given: Sequence[Family]) -> None:
+        """With no `given` jobs it finds its own. Raises HangdocError if the configuration is faulty."""
+        # glibc would give each job's thread an arena of its own, and none would shrink.
+        getattr(libc, "mallopt", lambda *_: None)(M_ARENA_MAX, 1)
+        pyspy.executable()  # It asks `sysconfig`, whose first use is not safe among threads.
+        self._configure, self._given, self._log = configure, given, Log()
+        configuration, catalogue = self._load()
+        self._shared = Shared(configuration, catalogue, self._log, Tally(), SharedGpus())
+        self._discovery = Discovery(configuration.selection)
+        self._jobs: dict[procfs.Identity, WatchedJob] = {}
+        self._published: status.DaemonStatus | None = None
+
+    def run(self) -> None:
+        signals, alarm = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(alarm)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: None)
+        self._log.write(f"started; reports go to {self._shared.configuration.settings.out}")
+        for family in self._given:
+            self._start(family, set())
+        while self._go_round():
+            pause = min(LONGEST_SCAN, max(0.2, self._shared.configuration.settings.stall / 4))
+            received = os.read(signals, 64) if select.select([signals], [], [], pause)[0] else b""
+            if signal.SIGTERM in received or signal.SIGINT in received:
+                break
+            if signal.SIGHUP in received:
+                self._reload()
+        self._dismiss(list(self._jobs.values()))
+        self._jobs.clear()
+        self._publish()
+        if self._published:
+            status.own_file().unlink(missing_ok=True)
+        self._log.write("stopped")
+
+    def _go_round(self) -> bool:
+        self._jobs = {root: job for root, job in self._jobs.items() if job.is_alive()}
+        if not self._given:
+            taken = {pid for job in self._jobs.values() for pid in job.pids}
+            roots = self._discovery.roots(time.monotonic(), taken)
+            for root in sorted(roots, key=lambda root: root.started):
+                if root.pid not in taken and root.identity not in self._jobs:
+                    family = Family(root.identity, apart=self._discovery.is_excluded)
+                    members = {stat.pid for stat in family.processes()}
+                    # A parent may load the framework after its workers have.
+                    self._dismiss([self._jobs.pop(other) for other in list(self._jobs) if other.pid in members])
+                    self._start(family, set()).pids = members
+                    taken |= members
+        self._publish()
+        return bool(self._jobs) or not self._given
+
+    def _start(self, family: Family, reported: set[str]) -> WatchedJob:
+        job = WatchedJob(family, self._shared, reported)
+        try:
+            job.start()
+            self._jobs[family.root] = job
+        except RuntimeError as error:
+            self._log.once(f"pid {family.root.pid} cannot be watched: {error}")
+        return job
+
+    def _dismiss(self, jobs: list[WatchedJob]) -> None:
+        """One that is ending its job gets the time to finish."""
+        deadline = time.monotonic() + self._shared.configuration.settings.grace + WIND_DOWN
+        for job in jobs:
+            job.dismissed.set()
+        for job in jobs:
+            job.join(max(0.0, deadline - time.monotonic()))
+
+    def _load(self) -> tuple[Configuration, Catalogue]:
+        configuration = self._configure()
+        for path in configuration.settings.logs:
+            LogFile.checked(path).close()
+        settings = configuration.settings._replace(out=os.path.abspath(configuration.settings.out))
+        return configuration._replace(settings=settings), Catalogue.for_user(settings.signatures)
+
+    def _reload(self) -> None:
+        try:
+            configuration, catalogue = self._load()
+        except HangdocError as error:
+            self._log.write(f"not reloaded, the old configuration stays: {error}", ERROR)
+            return
+        old, self._jobs = self._jobs, {}
+        self._dismiss(list(old.values()))
+        self._shared = self._shared._replace(configuration=configuration, catalogue=catalogue)
+        self._discovery = Discovery(configuration.selection)
+        self._published = None
+        found = {root.identity for root in self._discovery.roots(time.monotonic(), set())} if not self._given else old
+        for root, job in old.items():
+            if root in found:
+                self._start(
+                    job.family if self._given else Family(root, apart=self._discovery.is_excluded), job.reported
+                )
+        self._log.write("reloaded")
+
+    def _publish(self) -> None:
+        configuration, tally = self._shared.configuration, self._shared.tally
+        jobs = tuple(job.status for job in self._jobs.values() if job.status.name)
+        own = procfs.stat(os.getpid())
+        state = status.DaemonStatus(os.getpid(), own.started if own else 0, configuration.settings.out, jobs)
+        try:
+            if not self._published:
+                status.announce_reports(state.out)
+            if state != self._published:
+                status.publish(state)
+                self._published = state
+        except OSError as error:
+            self._log.once(
+                f"`hangdoc status` will not work: cannot write to {status.own_file().parent}: {error.strerror}"
+            )
+        try:
+            if configuration.metrics_file:
+                status.replace_file(
+                    Path(configuration.metrics_file), status.metrics(jobs, tally.incidents, tally.ended)
+                )
+        except OSError as error:
+            self._log.once(f"cannot write {configuration.metrics_file}: {error.strerror}")

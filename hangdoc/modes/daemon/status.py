@@ -1,0 +1,87 @@
+"""What each daemon on this machine says of itself, for `hangdoc status` and for Prometheus."""
+
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+
+from hangdoc import places
+from hangdoc.linux import procfs
+from hangdoc.model.diagnosis import ALARMING, Verdict
+
+
+class JobStatus(msgspec.Struct, frozen=True):
+    pid: int
+    user: int
+    name: str
+    verdict: Verdict = "unknown"
+    stalled_for: float = 0.0
+    processes: int = 1
+    sources: tuple[str, ...] = ()
+
+
+class DaemonStatus(msgspec.Struct, frozen=True):
+    pid: int
+    started: int
+    out: str
+    jobs: tuple[JobStatus, ...]
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Atomically, for all to read. Raises OSError."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with draft.open("xb") as file:
+            os.fchmod(file.fileno(), 0o644)
+            file.write(data)
+        draft.rename(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def own_file() -> Path:
+    return Path(places.runtime_folders()[0], f"daemon-{os.getpid()}.json")
+
+
+def publish(status: DaemonStatus) -> None:
+    _leave(own_file(), msgspec.json.encode(status))
+
+
+def announce_reports(out: str) -> None:
+    """For `hangdoc report`, which must find them after the daemon has stopped too."""
+    _leave(own_file().with_name(places.REPORTS_POINTER), os.fsencode(out))
+
+
+def _leave(path: Path, data: bytes) -> None:
+    path.parent.mkdir(0o755, parents=True, exist_ok=True)
+    replace_file(path, data)
+
+
+def running() -> list[DaemonStatus]:
+    found = []
+    for path in (path for folder in places.runtime_folders() for path in sorted(Path(folder).glob("daemon-*.json"))):
+        with suppress(OSError, msgspec.MsgspecError):
+            status = msgspec.json.decode(path.read_bytes(), type=DaemonStatus)
+            found += [status] * procfs.alive(procfs.Identity(status.pid, status.started))
+    return found
+
+
+def metrics(jobs: tuple[JobStatus, ...], incidents: Counter[str], ended: int) -> bytes:
+    verdicts = Counter(job.verdict for job in jobs)
+    families: tuple[tuple[str, str, str, dict[str, float]], ...] = (
+        ("jobs", "gauge", "Jobs being watched.", {v: verdicts[v] for v in get_args(Verdict) if v != "exited"}),
+        ("incidents_total", "counter", "Reports made.", {v: incidents[v] for v in (*ALARMING, "exited")}),
+        ("ended_total", "counter", "Jobs, or parts of jobs, that hangdoc ended.", {"": ended}),
+        ("last_scan_timestamp_seconds", "gauge", "When the daemon last went round.", {"": int(time.time())}),
+    )
+    lines = []
+    for name, kind, meaning, values in families:
+        lines += [f"# HELP hangdoc_{name} {meaning}", f"# TYPE hangdoc_{name} {kind}"]
+        for verdict, value in values.items():
+            labels = f'{{verdict="{verdict}"}}' if verdict else ""
+            lines.append(f"hangdoc_{name}{labels} {value}")
+    return "\n".join([*lines, ""]).encode()

@@ -1,0 +1,170 @@
+"""Try each of hangdoc's abilities on a real process."""
+
+import os
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Literal, NamedTuple
+
+from hangdoc.capture.gpu.nvml import Gpus
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.errors import HangdocError
+from hangdoc.linux import access, cgroup
+from hangdoc.linux.system_calls import PR_SET_PDEATHSIG, PR_SET_PTRACER
+from hangdoc.model.diagnosis import Incident
+from hangdoc.model.snapshot import Process
+from hangdoc.modes import attach
+from hangdoc.track.tracker import Tracker
+from hangdoc.units import format_size, plural
+from hangdoc.watch.examiner import Examiner
+from hangdoc.watch.settings import Settings
+
+START_DEADLINE = 30.0
+OBSERVE = 4.0
+# It lets its parent trace it, as the hook does for a job under `hangdoc run`.
+PATIENT = f"""
+import ctypes, os, threading
+for option, value in (({PR_SET_PDEATHSIG}, 9), ({PR_SET_PTRACER}, os.getppid())):
+    ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+locks, both = (threading.RLock(), threading.RLock()), threading.Barrier(2, action=print)
+def take(first, second):
+    with first:
+        both.wait()
+        second.acquire()
+threading.Thread(target=take, args=locks).start()
+take(*reversed(locks))
+"""
+
+
+class Ability(NamedTuple):
+    state: Literal["ok", "note", "FAIL"]
+    name: str
+    detail: str
+
+
+def examine(pid: int | None, settings: Settings) -> list[Ability]:
+    with _patient(pid) as target:
+        settings = settings._replace(stall=0 if pid else OBSERVE)
+        with closing(Tracker(attach.family_of(target), settings)) as tracker:
+            incident = attach.observe(Examiner(tracker, Catalogue()), settings)
+        processes = incident.snapshot.processes
+        found = [_tracing(processes, pid), _python(processes), _native(processes)]
+        found.append(_output(incident) if pid else _proof(incident))
+        return [*found, _nvml(), _cgroup(target), _folder(settings.out)]
+
+
+@contextmanager
+def _patient(pid: int | None) -> Iterator[int]:
+    if pid:
+        yield pid
+        return
+    with subprocess.Popen(
+        [sys.executable, "-Iu", "-c", PATIENT], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as child:
+        try:
+            if not (
+                child.stdout and select.select([child.stdout], [], [], START_DEADLINE)[0] and child.stdout.readline()
+            ):
+                raise HangdocError(f"{sys.executable} could not run a small test program")
+            yield child.pid
+        finally:
+            child.kill()
+
+
+def _has(process: Process, kind: str) -> bool:
+    return any(frame.kind == kind for thread in process.threads for frame in thread.frames)
+
+
+def _gap(processes: list[Process], about: str) -> str:
+    gaps = (gap for process in processes for gap in process.gaps if about in gap)
+    return next(gaps, "they need tracing, which is denied; see above")
+
+
+def _tracing(processes: tuple[Process, ...], pid: int | None) -> Ability:
+    if denied := [process for process in processes if not access.may_read(process.pid)]:
+        return Ability("FAIL", "tracing", f"pid {denied[0].pid}: {access.denial(denied[0].pid)}")
+    if not pid and access.needs_consent() and os.geteuid() != 0:
+        return Ability(
+            "note", "tracing", "works under `run`; Yama's ptrace_scope is 1, so `attach` and `watch` need sudo"
+        )
+    return Ability("ok", "tracing", f"read the waits of {plural(len(processes), 'process')}")
+
+
+def _python(processes: tuple[Process, ...]) -> Ability:
+    if lacking := [process for process in processes if process.blind]:
+        gap = _gap(lacking, "Python stacks")
+        return Ability("FAIL", "py-spy", gap + " Reinstall hangdoc, which brings py-spy." * ("not be started" in gap))
+    versions = sorted({process.python for process in processes if process.python})
+    if not versions:
+        return Ability("note", "py-spy", "no process of the job is Python")
+    return Ability("ok", "py-spy", f"read the stacks of Python {', '.join(versions)}")
+
+
+def _native(processes: tuple[Process, ...]) -> Ability:
+    if lacking := [process for process in processes if not _has(process, "native")]:
+        return Ability("FAIL", "gdb", _gap(lacking, "native stack"))
+    threads = plural(sum(len(process.threads) for process in processes), "thread")
+    if not shutil.which("gdb"):
+        return Ability("note", "gdb", f"not installed, so drgn unwound {threads}; `apt-get install gdb` adds it")
+    return Ability(
+        "ok", "gdb", f"unwound {threads}, holding them up for {max(p.frozen for p in processes) * 1000:.0f} ms"
+    )
+
+
+def _proof(incident: Incident) -> Ability:
+    if incident.diagnosis.verdict == "deadlocked":
+        return Ability("ok", "diagnosis", "proved a deadlock of two threads")
+    gaps = " ".join(gap for process in incident.snapshot.processes for gap in process.gaps if "holders" in gap)
+    return Ability("FAIL", "diagnosis", f"a deadlock was called {incident.diagnosis.verdict}. {gaps or 'See above.'}")
+
+
+def _output(incident: Incident) -> Ability:
+    if logs := incident.snapshot.logs:
+        return Ability("ok", "output", f"read from {', '.join(logs)}")
+    return Ability(
+        "note", "output", "goes to a pipe or a terminal; send it to a file, give --log, or use `hangdoc run`"
+    )
+
+
+def _nvml() -> Ability:
+    with closing(Gpus(deadline=10)) as gpus:
+        sample = gpus.sample()
+    if sample:
+        return Ability("ok", "NVML", f"{plural(len(sample.cards), 'GPU')}, driver {sample.driver}")
+    if not os.path.exists("/dev/nvidiactl"):
+        return Ability("note", "NVML", "no NVIDIA GPU here")
+    fix = "Check `nvidia-smi`; in a container, NVIDIA_DRIVER_CAPABILITIES must include `utility`."
+    return Ability("FAIL", "NVML", f"{gpus.gap} {fix}")
+
+
+def _cgroup(pid: int) -> Ability:
+    groups = cgroup.groups_of(pid)
+    counting = next((group for group in groups if group.kills() is not None), None)
+    limit = cgroup.tightest(groups)
+    if counting and counting.version:
+        bound = f"; the limit is {format_size(limit[0])}" if limit else ""
+        return Ability("ok", "cgroup counters", f"cgroup v{counting.version} counts OOM kills{bound}")
+    fix = "run the job in a cgroup with the memory controller, as `systemd-run --user --scope` does"
+    if counting:
+        return Ability(
+            "note", "cgroup counters", f"only the whole machine's OOM kills are counted; to tell whose, {fix}"
+        )
+    return Ability("FAIL", "cgroup counters", f"OOM kills are not counted; use Linux 4.13 or later, and {fix}")
+
+
+def _folder(out: str) -> Ability:
+    nearest = os.path.abspath(out)
+    while not os.path.lexists(nearest):
+        nearest = os.path.dirname(nearest)
+    try:
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(bytes(4096))
+    except OSError as error:
+        return Ability(
+            "FAIL", "reports folder", f"cannot write to {nearest}: {error.strerror}; choose another with --out"
+        )
+    return Ability("ok", "reports folder", f"{os.path.abspath(out)} can be written")

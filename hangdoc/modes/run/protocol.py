@@ -1,0 +1,25 @@
+"""What the two processes of `hangdoc run` say to each other.
+
+The watcher sends one of these letters before it acts. The front sends the job's exit status, as digits, once.
+"""
+
+import socket
+from typing import NamedTuple
+
+from hangdoc.modes.run.spool import Spool
+
+ENDING, ENDING_PART = b"E", b"P"
+GIVING_UP = b"G"
+"""The job's root did not die of SIGKILL, so there is no status to wait for."""
+ENDED_BY_HANGDOC = 124
+
+
+class Handover(NamedTuple):
+    command: list[str]
+    job: int
+    hook_pipe: int
+    spools: dict[str, Spool]
+    files: dict[int, int]
+    """Standard streams that go straight to a file, and where in it the job's output starts."""
+    ancestor: socket.socket | None
+    """Under Yama, where to ask for what only the job's ancestor may read."""

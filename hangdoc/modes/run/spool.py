@@ -1,0 +1,30 @@
+"""The newest of the relayed output, kept in memory for the watcher. Writing to it never waits for a reader."""
+
+import os
+
+from hangdoc.linux.system_calls import memory_file
+
+SIZE = 8 << 20
+COUNTER = 8
+
+
+class Spool:
+    def __init__(self) -> None:
+        self.fd = memory_file("hangdoc-output")
+        self._written = 0
+
+    def write(self, data: bytes) -> None:
+        start = self._written % SIZE
+        os.pwrite(self.fd, data[: SIZE - start], COUNTER + start)
+        if start + len(data) > SIZE:
+            os.pwrite(self.fd, data[SIZE - start :], COUNTER)
+        self._written += len(data)
+        os.pwrite(self.fd, self._written.to_bytes(COUNTER, "little"), 0)
+
+    def size(self) -> int:
+        """How much has ever been written, of which the last SIZE bytes can be read."""
+        return int.from_bytes(os.pread(self.fd, COUNTER, 0), "little")
+
+    def read(self, offset: int, count: int) -> bytes:
+        start = offset % SIZE
+        return os.pread(self.fd, min(count, SIZE - start), COUNTER + start)

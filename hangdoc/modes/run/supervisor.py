@@ -1,0 +1,150 @@
+"""The process that `hangdoc run` is: it starts the job, relays its output and its signals, and passes on its status.
+
+It is kept too small to fail. The watching happens in a process apart, which may crash or hang without harm to the job.
+"""
+
+import os
+import resource
+import signal
+import socket
+import threading
+from contextlib import suppress
+
+from hangdoc.linux import access, ancestor
+from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, prctl
+from hangdoc.modes import launch
+from hangdoc.modes.run import relay
+from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, GIVING_UP, Handover
+from hangdoc.modes.run.signals import HANDLED, Forwarder
+from hangdoc.modes.run.watcher_process import WatcherProcess, complain
+from hangdoc.process_names import FRONT_NAME
+from hangdoc.watch.settings import Settings
+
+STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+
+
+class Front:
+    def __init__(self, command: list[str], settings: Settings) -> None:
+        closed = relay.fill_closed_streams()
+        prctl(PR_SET_CHILD_SUBREAPER, 1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
+        self._relays, offsets = relay.plan()
+        hook_reader, hook_writer = launch.open_hook_pipe()
+
+        def prepare() -> None:
+            for each in self._relays:
+                for fd in each.fds:
+                    os.dup2(each.inlet, fd)
+            for fd in closed:
+                os.close(fd)
+
+        self._job = launch.start(command, launch.environment(hook_writer if settings.hook else None), mask, prepare)
+        prctl(PR_SET_NAME, FRONT_NAME.encode())
+        spools = {
+            "standard " + " and ".join(("output", "error")[fd - 1] for fd in r.fds): r.spool for r in self._relays
+        }
+        reader, asker = socket.socketpair(type=socket.SOCK_SEQPACKET) if access.needs_consent() else (None, None)
+        handover = Handover(command, self._job, hook_reader, spools, offsets, asker)
+        self._watcher = WatcherProcess(handover, settings, self._relays)
+        if reader:
+            threading.Thread(target=ancestor.serve, args=(reader,), daemon=True).start()
+        for each in self._relays:
+            each.start()
+        self._forwarder = Forwarder(self._job)
+        self._asked_to_stop = False
+
+    def run(self) -> int:
+        status = self._wait_for_job()
+        self._forwarder.close()
+        # From here on a signal is for hangdoc itself, which may be waiting for a slow reader.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT})
+        for each in self._relays:
+            each.finish()
+        # A launcher ends every rank as soon as one has failed, and that must not cost this one's report.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        self._watcher.dismiss(status)
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        for each in self._relays:
+            if each.open:
+                _carry_on_alone(each, self._relays)
+        return ENDED_BY_HANGDOC if ENDING in self._watcher.heard else _as_own(status)
+
+    def _wait_for_job(self) -> int:
+        while True:
+            info = signal.sigwaitinfo(HANDLED)
+            if info.si_signo == signal.SIGCHLD:
+                if (status := self._reap()) is not None:
+                    return status
+            elif info.si_signo in (signal.SIGWINCH, signal.SIGCONT) and any([r.resize() for r in self._relays]):  # noqa: C419
+                self._forwarder.forward(info)
+                # The job may have asked its terminal for the size before that had the new one.
+                with suppress(OSError):
+                    os.kill(self._job, signal.SIGWINCH)
+            else:
+                self._asked_to_stop |= info.si_signo in STOPS
+                self._forwarder.forward(info)
+
+    def _reap(self) -> int | None:
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+            if not pid:
+                return None
+            if os.WIFSTOPPED(status):
+                if pid == self._job and (self._asked_to_stop or (os.WSTOPSIG(status) in STOPS and _in_foreground())):
+                    self._stop_too(os.WSTOPSIG(status))
+            elif pid == self._job:
+                return os.waitstatus_to_exitcode(status)
+            elif pid == self._watcher.pid:
+                self._watcher.reaped()
+                if GIVING_UP in self._watcher.heard:
+                    return -signal.SIGKILL
+                if status:
+                    complain("the watcher has died; the job runs on, unwatched")
+            else:
+                self._forwarder.reaped(pid)
+
+    def _stop_too(self, number: int) -> None:
+        """So that the shell sees its job stop."""
+        self._asked_to_stop = False
+        os.kill(os.getpid(), number)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+
+
+def _in_foreground() -> bool:
+    for fd in (0, 1, 2):
+        with suppress(OSError):
+            return os.tcgetpgrp(fd) == os.getpgrp()
+    return False
+
+
+def _carry_on_alone(kept: relay.Relay, relays: list[relay.Relay]) -> None:
+    """A process that the job left behind goes on writing, as it would have without hangdoc."""
+    with suppress(OSError):
+        if not os.fork():
+            try:
+                for fd in {0, 1, 2} - set(kept.fds):
+                    os.dup2(os.open(os.devnull, os.O_RDWR), fd)
+                for other in relays:
+                    if other is not kept:
+                        other.close()
+                signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED - {signal.SIGTERM})
+                kept.carry_on()
+            finally:
+                os._exit(0)
+
+
+def _as_own(status: int) -> int:
+    """Die of the job's signal. PID 1 of a container cannot, and exits as a shell would."""
+    if status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {-status})
+        os.kill(os.getpid(), -status)
+        return 128 - status
+    return status

@@ -1,0 +1,90 @@
+"""The watcher as the front sees it: a fork that is started, listened to and dismissed, and that may die at any time."""
+
+import os
+import select
+import signal
+import socket
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from hangdoc.linux.system_calls import PR_SET_NAME, die_with_parent, prctl
+from hangdoc.modes.run.protocol import ENDING, ENDING_PART, Handover
+from hangdoc.modes.run.relay import Relay
+from hangdoc.modes.run.signals import HANDLED
+from hangdoc.process_names import WATCHER_NAME
+from hangdoc.watch.settings import Settings
+
+LAST_WORDS = 20.0
+"""Seconds that the watcher gets, beyond `--grace`, once the job has gone."""
+HEAD_START = 0.3
+
+
+class WatcherProcess:
+    def __init__(self, handover: Handover, settings: Settings, relays: list[Relay]) -> None:
+        self._settings = settings
+        self._line, theirs = (end.detach() for end in socket.socketpair())
+        self.heard = b""
+        self.pid: int | None = None
+        front = os.getpid()
+        try:
+            self.pid = os.fork()
+        except OSError as error:
+            complain(f"the watcher could not be started ({error.strerror}); the job runs unwatched")
+        if self.pid == 0:
+            self._be_watcher(front, handover, theirs, relays)
+        os.close(theirs)
+
+    def reaped(self) -> None:
+        self.pid = None
+        self._listen(0)
+
+    def dismiss(self, status: int) -> None:
+        """`status` is the job's."""
+        self._listen(0)
+        if self.pid:
+            if status or ENDING in self.heard or ENDING_PART in self.heard:
+                with suppress(OSError):
+                    os.write(self._line, b"%d" % status)
+                os.kill(self.pid, signal.SIGCONT)
+                self._listen(LAST_WORDS + self._settings.grace)
+            os.kill(self.pid, signal.SIGKILL)
+            os.waitpid(self.pid, 0)
+
+    def _be_watcher(self, front: int, handover: Handover, line: int, relays: list[Relay]) -> NoReturn:
+        status = 1
+        try:
+            prctl(PR_SET_NAME, WATCHER_NAME.encode())
+            die_with_parent(front)
+            os.setpgid(0, 0)
+            for relay in relays:
+                relay.abandon()
+            os.close(self._line)
+            # A scheduler may send any of these to every process of the job, and the job may survive them.
+            for number in HANDLED - {signal.SIGCHLD, signal.SIGCONT}:
+                signal.signal(number, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())
+            select.select([line], [], [], HEAD_START)  # A short job is over before the imports would be.
+            from hangdoc.modes.run.watcher import watch
+
+            watch(handover, line, self._settings)
+            status = 0
+        except Exception as error:
+            complain(f"the watcher failed: {error!r}")
+        finally:
+            os._exit(status)
+
+    def _listen(self, patience: float) -> None:
+        """Until the watcher has gone, or for this long."""
+        deadline = time.monotonic() + patience
+        with suppress(OSError):
+            while select.select([self._line], [], [], max(0, deadline - time.monotonic()))[0]:
+                if not (words := os.read(self._line, 64)):
+                    break
+                self.heard += words
+
+
+def complain(text: str) -> None:
+    with suppress(OSError):
+        if select.select([], [2], [], 0)[1]:
+            os.write(2, f"hangdoc: {text}\n".encode(errors="replace"))

@@ -1,0 +1,1 @@
+"""Read memory failures from logs."""

@@ -1,0 +1,1 @@
+"""Turn the bytes of a saved log into clean lines."""

@@ -1,0 +1,1 @@
+"""Tell which processes the kernel killed for lack of memory, and what they were doing shortly before."""
