@@ -64,16 +64,16 @@ def watched(source: str) -> Iterator[tuple[int, list[int]]]:
     """The job's PID and hangdoc's, once its start is over."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with tempfile.TemporaryDirectory() as folder:
-        front = subprocess.Popen([*RUN, sys.executable, "-c", source], cwd=folder, **pipes)  # type: ignore[call-overload]
+        supervisor = subprocess.Popen([*RUN, sys.executable, "-c", source], cwd=folder, **pipes)  # type: ignore[call-overload]
         try:
-            front.stdout.readline()
+            supervisor.stdout.readline()
             time.sleep(WARM_UP)
-            children = [stat for pid in procfs.children(front.pid) if (stat := procfs.stat(pid))]
+            children = [stat for pid in procfs.children(supervisor.pid) if (stat := procfs.stat(pid))]
             [job] = [stat.pid for stat in children if not is_ours(stat)]
-            yield job, [front.pid, *(stat.pid for stat in children if is_ours(stat))]
+            yield job, [supervisor.pid, *(stat.pid for stat in children if is_ours(stat))]
         finally:
-            front.terminate()
-            front.wait()
+            supervisor.terminate()
+            supervisor.wait()
 
 
 def share_of_a_core(groups: list[list[int]], seconds: float) -> list[float]:

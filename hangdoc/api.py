@@ -44,7 +44,7 @@ def capture(pid: int, *, observe: float = 3.0, signatures: Iterable[AnyPath] = (
         raise ValueError(f"observe must be 0 or more seconds, not {observe}")
     settings = Settings(stall=observe, kill=False, redact=redact)
     catalogue = _catalogue(signatures)
-    with closing(Tracker(attach.family_of(pid), settings)) as tracker:
+    with closing(Tracker(attach.tree_of(pid), settings)) as tracker:
         incident = attach.observe(Examiner(tracker, catalogue), settings)
     if denial := attach.denial(incident):
         raise HangdocError(denial)

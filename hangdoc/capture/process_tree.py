@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from hangdoc.linux import procfs
-from hangdoc.process_names import FRONT_NAME, WATCHER_NAME, WITNESS_VARIABLE
+from hangdoc.process_names import SUPERVISOR_NAME, WATCHER_NAME, WITNESS_VARIABLE
 
 MOST_REMEMBERED = 10_000
 
@@ -16,7 +16,7 @@ def is_ours(stat: procfs.Stat) -> bool:
     return stat.name == "cat" and (stat.ended or WITNESS_VARIABLE in procfs.environment(stat.pid))
 
 
-class Family:
+class ProcessTree:
     """A root and its descendants, those that have lost their parent included.
 
     `adopter` is the subreaper that gets the orphans. Without one, they are known only from having been seen earlier.
@@ -33,7 +33,7 @@ class Family:
         return procfs.alive(self.root)
 
     def has_own_watcher(self) -> bool:
-        return any(stat.name == FRONT_NAME for stat in procfs.ancestry(self.root.pid))
+        return any(stat.name == SUPERVISOR_NAME for stat in procfs.ancestry(self.root.pid))
 
     def processes(self, whole: bool = False) -> list[procfs.Stat]:
         """The root first, zombies included. Only `whole` goes below another `hangdoc run`, which watches its own."""
@@ -45,7 +45,7 @@ class Family:
     def below(self, children: list[int], parent: int) -> list[procfs.Stat]:
         """These new children of a member, and their descendants."""
         stat = procfs.stat(parent) if children else None
-        found = self._descend(children, whole=False) if stat and stat.name != FRONT_NAME else []
+        found = self._descend(children, whole=False) if stat and stat.name != SUPERVISOR_NAME else []
         self._seen = list(dict.fromkeys([*self._seen[-MOST_REMEMBERED:], *(stat.identity for stat in found)]))
         return found
 
@@ -55,6 +55,6 @@ class Family:
         for pid in queue:
             if pid not in found and (stat := procfs.stat(pid)) and not (is_ours(stat) or self._apart(pid)):
                 found[pid] = stat
-                if whole or stat.name != FRONT_NAME:
+                if whole or stat.name != SUPERVISOR_NAME:
                     queue += procfs.children(pid)
         return list(found.values())

@@ -32,7 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if settings.kill_after is not None and not settings.kill:
         arguments.parser.error("--kill-after needs --kill")
     catalogue = Catalogue.for_user(settings.signatures)
-    with closing(Tracker(attach.family_of(arguments.pid), settings)) as tracker:
+    with closing(Tracker(attach.tree_of(arguments.pid), settings)) as tracker:
         examiner, reporter = Examiner(tracker, catalogue), Reporter(settings, tracker.output.ignore)
         incident = attach.observe(examiner, settings)
         verdict = incident.diagnosis.verdict

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from hangdoc.linux import cgroup
-    from hangdoc.modes.run.supervisor import Front
+    from hangdoc.modes.run.supervisor import Supervisor
 
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
@@ -48,4 +48,4 @@ def execute(arguments: argparse.Namespace) -> int:
         os.environ[memory_limit.VARIABLE] = str(memory_limit.room() if limit == memory_limit.AUTO else limit)
     cgroup.counts_at_launch()
     # The interpreter's own clean-up would only add to the job's time.
-    os._exit(Front(command, settings).run())
+    os._exit(Supervisor(command, settings).run())

@@ -35,10 +35,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from hangdoc.modes.attach import family_of
+    from hangdoc.modes.attach import tree_of
     from hangdoc.modes.daemon.service import Service
 
-    families = [family_of(pid) for pid in dict.fromkeys(arguments.pids)]
+    families = [tree_of(pid) for pid in dict.fromkeys(arguments.pids)]
     below = {stat.pid for family in families for stat in family.processes()[1:]}
     for family in families:
         if family.has_own_watcher():

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hangdoc.diagnose.matching import fingerprint
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.diagnose.matching.match_scope import scene_of
+from hangdoc.diagnose.matching.match_scope import match_scope_of
 from hangdoc.diagnose.matching.matcher import Matcher
 from hangdoc.diagnose.oom import causes
 from hangdoc.diagnose.threads import ranks
@@ -48,13 +48,13 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
         return diagnose_stacks(job_of(snapshot), catalogue, shortage)
     judge = Judge(Job(snapshot))
     judgement = verdict_of(judge, catalogue)
-    job, scene = judge.job, scene_of(judge, judgement)
-    matcher = Matcher(job, scene)
+    job, scope = judge.job, match_scope_of(judge, judgement)
+    matcher = Matcher(job, scope)
     matches = matcher.matches(catalogue) if judgement.verdict in ALARMING else []
     named = [node for match in matches[:1] for nodes in match.threads.values() for node in nodes]
-    first = [node for node in scene.nodes if node in scene.awaited and (node.is_main or node.stack.telling)]
-    ring = scene.ring if judgement.verdict in ALARMING else []
-    links = chain.chain(job, judge.graph, [*first[:1], *named, *first], scene.nodes, ring)
+    first = [node for node in scope.nodes if node in scope.awaited and (node.is_main or node.stack.telling)]
+    ring = scope.ring if judgement.verdict in ALARMING else []
+    links = chain.chain(job, judge.graph, [*first[:1], *named, *first], scope.nodes, ring)
     diagnosis = Diagnosis(
         verdict=judgement.verdict,
         findings=(*map(matcher.finding, matches), *shortage),
@@ -65,7 +65,7 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
         chain=tuple(links),
         folded=len(job.nodes) - sum(link.alike for link in links),
         ring=chain.sentences(job, ring),
-        ranks=scene.ranks,
+        ranks=scope.ranks,
         notes=tuple(matcher.notes),
     )
     if judgement.verdict not in ALARMING:
@@ -86,6 +86,6 @@ def verdict_of(judge: Judge, catalogue: Catalogue) -> Judgement:
     judgement = judge.whole_job()
     if judgement.only_sleeps and judgement.stalled_for >= judge.job.snapshot.stall:
         raising = [(signature, limited) for signature, limited in catalogue if signature.raises_idle]
-        if Matcher(judge.job, scene_of(judge, judgement)).matches(raising):
+        if Matcher(judge.job, match_scope_of(judge, judgement)).matches(raising):
             return replace(judgement, verdict="stalled", reason="it polls for something that has not come")
     return judgement

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose.matching import fingerprint
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.diagnose.matching.matcher import Match, Matcher, Scene
+from hangdoc.diagnose.matching.matcher import Match, Matcher, MatchScope
 from hangdoc.diagnose.matching.signature import Condition, Signature
 from hangdoc.diagnose.threads import ranks
 from hangdoc.diagnose.threads.job import Job, Node
@@ -43,16 +43,16 @@ def sides() -> tuple[Side, ...]:
 
 def diagnose_stacks(job: Job, catalogue: Catalogue, shortage: tuple[Finding, ...]) -> Diagnosis:
     judge = Judge(job)
-    scene = _scene(judge)
-    matcher = Matcher(job, scene)
+    scope = _scope(judge)
+    matcher = Matcher(job, scope)
     loosened = {_loosened(catalogue.entries[side.signature].signature, side): side for side in sides()}
     matches = matcher.matches([*catalogue, *((signature, False) for signature in loosened)])
     # One side of a second hang is more likely a consequence of the first.
     matches = [match for match in matches if match is matches[0] or match.signature not in loosened]
-    findings = [_tempered(matcher.finding(match), match, scene) for match in matches]
+    findings = [_tempered(matcher.finding(match), match, scope) for match in matches]
     named = [node for match in matches[:1] for nodes in match.threads.values() for node in nodes]
-    first = [*named, *(node for node in scene.nodes if node.is_main)]
-    links = chain.chain(job, judge.graph, first, scene.nodes, scene.ring)
+    first = [*named, *(node for node in scope.nodes if node.is_main)]
+    links = chain.chain(job, judge.graph, first, scope.nodes, scope.ring)
     side = loosened.get(matches[0].signature) if matches else None
     settled = findings and findings[0].certainty != "suspected"
     diagnosis = Diagnosis(
@@ -60,17 +60,17 @@ def diagnose_stacks(job: Job, catalogue: Catalogue, shortage: tuple[Finding, ...
         findings=(*findings, *shortage),
         chain=tuple(_without_guesses(job, links)),
         folded=len(job.nodes) - sum(link.alike for link in links),
-        ring=chain.sentences(job, scene.ring),
-        ranks=scene.ranks,
+        ring=chain.sentences(job, scope.ring),
+        ranks=scope.ranks,
         notes=tuple(matcher.notes),
         collect="" if settled else " ".join(filter(None, (side.collect if side else "", ATTACH, ALL_THREADS))),
     )
     if not matches:
         return fingerprint.of_shortage(diagnosis, job.snapshot)
-    return fingerprint.of_hang(diagnosis, matches[0], scene.ring, [])
+    return fingerprint.of_hang(diagnosis, matches[0], scope.ring, [])
 
 
-def _scene(judge: Judge) -> Scene:
+def _scope(judge: Judge) -> MatchScope:
     """Nothing says what the main thread waits for, so any thread may be it, except a worker at its queue."""
     job = judge.job
     resting = job.stacks.having("calls", _QUEUE_CALL) & job.stacks.having("frames", _WORKER)
@@ -78,7 +78,7 @@ def _scene(judge: Judge) -> Scene:
     awaited = {node for node in nodes if not node.in_background and node.stack not in resting}
     held = [node for node in nodes if job.holder(node)]
     worlds = [world for world in dict.fromkeys(judge.rules.worlds.values()) if len(world.members) > 1]
-    return Scene(
+    return MatchScope(
         nodes=nodes,
         awaited=awaited,
         ring=find_ring(job, judge.graph, held[0], held) if held else [],
@@ -102,10 +102,10 @@ def _loosened(signature: Signature, side: Side) -> Signature:
     )
 
 
-def _tempered(finding: Finding, match: Match, scene: Scene) -> Finding:
+def _tempered(finding: Finding, match: Match, scope: MatchScope) -> Finding:
     """One look proves nothing, and one thread is only one side."""
     seen: set[Node] = {nodes[0] for nodes in match.threads.values() if nodes}
-    both_sides = len(seen) > 1 or bool(match.signature.ring and scene.ring)
+    both_sides = len(seen) > 1 or bool(match.signature.ring and scope.ring)
     return replace(finding, certainty="matched" if both_sides and finding.certainty != "suspected" else "suspected")
 
 

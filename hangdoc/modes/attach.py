@@ -3,11 +3,11 @@
 import os
 import time
 
-from hangdoc.capture.process_tree import Family, is_ours
+from hangdoc.capture.process_tree import ProcessTree, is_ours
 from hangdoc.errors import HangdocError
 from hangdoc.linux import access, procfs
 from hangdoc.model.diagnosis import ALARMING, Incident
-from hangdoc.process_names import FRONT_NAME
+from hangdoc.process_names import SUPERVISOR_NAME
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.loop import confirm
 from hangdoc.watch.settings import Settings
@@ -16,7 +16,7 @@ MOST_LOOKS = 12
 SHORTEST_PAUSE = 1.0
 
 
-def family_of(pid: int) -> Family:
+def tree_of(pid: int) -> ProcessTree:
     """Raises HangdocError if `pid` is no process that could be watched."""
     stat = procfs.stat(pid)
     leader = int(procfs.fields(f"/proc/{pid}/status").get("Tgid", pid))
@@ -30,11 +30,11 @@ def family_of(pid: int) -> Family:
         )
     if stat.flags & procfs.KERNEL_THREAD or pid == os.getpid():
         raise HangdocError(f"{pid} is {'hangdoc itself' if pid == os.getpid() else 'a kernel thread'}, not a job")
-    if stat.name == FRONT_NAME:
+    if stat.name == SUPERVISOR_NAME:
         jobs = [child for number in procfs.children(pid) if (child := procfs.stat(number)) and not is_ours(child)]
         if jobs:
-            return Family(min(jobs, key=lambda job: job.started).identity, adopter=pid)
-    return Family(stat.identity)
+            return ProcessTree(min(jobs, key=lambda job: job.started).identity, adopter=pid)
+    return ProcessTree(stat.identity)
 
 
 def observe(examiner: Examiner, settings: Settings) -> Incident:

@@ -49,7 +49,7 @@ class Ability(NamedTuple):
 def examine(pid: int | None, settings: Settings) -> list[Ability]:
     with _patient(pid) as target:
         settings = settings._replace(stall=0 if pid else OBSERVE)
-        with closing(Tracker(attach.family_of(target), settings)) as tracker:
+        with closing(Tracker(attach.tree_of(target), settings)) as tracker:
             incident = attach.observe(Examiner(tracker, Catalogue()), settings)
         processes = incident.snapshot.processes
         found = [_tracing(processes, pid), _python(processes), _native(processes)]

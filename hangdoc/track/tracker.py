@@ -14,7 +14,7 @@ from hangdoc.capture.gpu.nvml import Gpus, GpuSample
 from hangdoc.capture.output.progress import ProgressMark
 from hangdoc.capture.output.reader import Output
 from hangdoc.capture.process import Look, look_at
-from hangdoc.capture.process_tree import Family
+from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.capture.sharing import Sharing
 from hangdoc.diagnose.oom import shortage
 from hangdoc.linux import procfs
@@ -41,7 +41,7 @@ class GpuSource(Protocol):
 class Tracker:
     def __init__(
         self,
-        family: Family,
+        family: ProcessTree,
         settings: Settings,
         hook_pipe: int | None = None,
         command: tuple[str, ...] = (),

@@ -35,7 +35,7 @@ class Examiner:
         """What it waits for first. The healthy neighbours of a partial verdict are left alone."""
         job = Job(self.tracker.snapshot()) if judgement.partial else None
         others = self.tracker.members if everything or not job else (p for pid in judgement.pids for p in job.tree(pid))
-        self.tracker.capture([*(node.pid for node in judgement.reach.nodes), *others])
+        self.tracker.capture([*(node.pid for node in judgement.dependencies.nodes), *others])
 
     def incident(self) -> Incident:
         return self.incident_of(self.tracker.snapshot(curves=True))

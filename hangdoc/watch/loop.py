@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Hashable
 
-from hangdoc.capture.process_tree import Family
+from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.verdict.judge import Judgement
 from hangdoc.linux import procfs
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Diagnosis, Incident, Verdict
@@ -45,13 +45,13 @@ def confirm(examiner: Examiner, judgement: Judgement, everything: bool = False) 
 
 def _lacks_fresh_stacks(judgement: Judgement) -> bool:
     """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
-    nodes = [origin.node for origin in judgement.reach.origins] if judgement.verdict == "stalled" else []
+    nodes = [origin.node for origin in judgement.dependencies.origins] if judgement.verdict == "stalled" else []
     return bool(nodes) and all(node and node.process.frozen and not node.stack.frames for node in nodes)
 
 
 def end_stuck(examiner: Examiner, diagnosis: Diagnosis, grace: float) -> terminate.Ending:
     tracker = examiner.tracker
-    parts = [Family(tracker.members[pid].identity) for pid in diagnosis.stuck] if diagnosis.partial else []
+    parts = [ProcessTree(tracker.members[pid].identity) for pid in diagnosis.stuck] if diagnosis.partial else []
     held = {m.identity: m.pulse.gpu.used_bytes for m in tracker.members.values() if m.pulse.gpu.used_bytes}
     ending = terminate.end(parts or [tracker.family], grace)
     ended = {

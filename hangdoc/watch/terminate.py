@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from hangdoc.capture.process_tree import Family
+from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.linux import procfs
 from hangdoc.linux.system_calls import PIDFD_OPEN, PIDFD_SEND_SIGNAL, syscall
 from hangdoc.units import plural
@@ -32,7 +32,7 @@ class Ending(NamedTuple):
         return f"{text} {self.gpu}".strip()
 
 
-def end(families: Sequence[Family], grace: float) -> Ending:
+def end(families: Sequence[ProcessTree], grace: float) -> Ending:
     everyone: set[procfs.Identity] = set()
     living: list[procfs.Stat] = []
     for signals, patience in (((signal.SIGCONT, signal.SIGTERM), grace), ((signal.SIGKILL,), AFTER_KILL)):

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from hangdoc.capture.process_tree import Family
+from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.modes import launch
 from hangdoc.parse.oom.log import OomLog
 from hangdoc.track.tracker import Tracker
@@ -168,7 +168,7 @@ def test_lost_thread_of_a_job_that_goes_on_is_news_once(jobs):
     """
     with open(reader), open(writer, "w"):
         job = jobs.python(source, env=launch.environment(writer)).says("goes on")
-        with closing(Tracker(Family(job.identity), Settings(stall=0.1), reader)) as tracker:
+        with closing(Tracker(ProcessTree(job.identity), Settings(stall=0.1), reader)) as tracker:
             news = News(tracker)
             assert "bytes[8388608]  kept" in until(lambda: (tracker.pulse(), news.fresh())[1])
             assert news.fresh() == ""

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from importlib.util import find_spec
 
+from hangdoc.capture.forked import run_forked
 from hangdoc.capture.native.corefile import Core, Place
 from hangdoc.capture.tools import ToolFailed
-from hangdoc.linux import ptrace
 
 DEADLINE = 60.0
 
@@ -15,7 +15,7 @@ def unwind(core: Core, deepest: int) -> dict[int, list[Place]]:
     if not find_spec("drgn"):
         raise ToolFailed("drgn is not installed")
     try:
-        return ptrace.apart(lambda: _unwind(core, deepest), DEADLINE)
+        return run_forked(lambda: _unwind(core, deepest), DEADLINE)
     except ToolFailed as error:
         raise ToolFailed(f"drgn failed: {error}") from None
 

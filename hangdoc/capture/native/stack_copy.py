@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
+from hangdoc.capture.forked import run_forked
 from hangdoc.linux import access, ancestor, procfs, ptrace
 from hangdoc.linux.arch import Architecture
 from hangdoc.linux.memory import WORD, Memory, as_words
@@ -38,7 +39,7 @@ class StackCopy(NamedTuple):
 
 def copy_stacks(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:
     """Raises ToolFailed."""
-    return ptrace.apart(lambda: _copy(pid, space, architecture), DEADLINE)
+    return run_forked(lambda: _copy(pid, space, architecture), DEADLINE)
 
 
 def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from hangdoc.capture.forked import run_forked
 from hangdoc.capture.native import corefile, drgn, gdb, symbols
 from hangdoc.capture.native.corefile import Place, UnwindTable
 from hangdoc.capture.native.stack_copy import StackCopy, ThreadCopy, copy_stacks
 from hangdoc.capture.tools import ToolFailed
-from hangdoc.linux import access, arch, elf, procfs, ptrace
+from hangdoc.linux import access, arch, elf, procfs
 from hangdoc.linux.memory import Memory, Unreadable, as_words
 from hangdoc.model.snapshot import Frame
 
@@ -62,7 +63,7 @@ def _capture(pid: int, architecture: arch.Architecture) -> NativeStacks:
         unwound = _unwind(copy.threads, [library.table for library in libraries.values()], architecture)
         places = {place for frames in unwound.values() for place in frames}
         # The demangler is C code, and the names are the job's.
-        named, unnamed = ptrace.apart(lambda: _name(pid, space, libraries, places), NAMING_DEADLINE)
+        named, unnamed = run_forked(lambda: _name(pid, space, libraries, places), NAMING_DEADLINE)
     except ToolFailed as error:
         return NativeStacks({}, (f"No native stacks: {error}.",), copy.frozen)
     if deep := [tid for tid, frames in unwound.items() if len(frames) > DEEPEST]:

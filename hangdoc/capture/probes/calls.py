@@ -7,6 +7,7 @@ machine never stands still.
 import time
 from collections.abc import Sequence
 
+from hangdoc.capture.forked import run_forked
 from hangdoc.capture.tools import ToolFailed
 from hangdoc.linux import ancestor, arch, ptrace
 from hangdoc.linux.memory import as_words
@@ -24,7 +25,7 @@ def stay_offline(threads: Sequence[tuple[int, int]], seconds: float) -> bool:
     if len(threads) > MOST_THREADS:
         return False
     try:
-        return ptrace.apart(lambda: _follow(threads, time.monotonic() + seconds), seconds + TIME_TO_FINISH)
+        return run_forked(lambda: _follow(threads, time.monotonic() + seconds), seconds + TIME_TO_FINISH)
     except ToolFailed:
         return False
 

@@ -10,6 +10,7 @@ import re
 import time
 from typing import NamedTuple
 
+from hangdoc.capture.forked import run_forked
 from hangdoc.capture.tools import ToolFailed
 from hangdoc.linux import arch, elf, procfs, ptrace
 from hangdoc.linux.memory import Memory, as_words
@@ -39,7 +40,7 @@ class State(NamedTuple):
 def is_spinning(pid: int, tid: int, native: bool) -> bool:
     """`native` if it is not running Python. False where it cannot be told."""
     try:
-        return ptrace.apart(lambda: _saturates(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE)
+        return run_forked(lambda: _saturates(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE)
     except ToolFailed:
         return False
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from hangdoc.diagnose.matching import example
-from hangdoc.diagnose.matching.match_scope import scene_of
+from hangdoc.diagnose.matching.match_scope import match_scope_of
 from hangdoc.diagnose.matching.matcher import PLACEHOLDER, Matcher
 from hangdoc.diagnose.matching.signature import FORMAT, Signature
 from hangdoc.diagnose.threads.job import Job
@@ -85,7 +85,7 @@ def check(file: YamlFile) -> Signature:
     _check_names(file, signature)
     job = Job(example.snapshot(signature.example))
     judge = Judge(job)
-    matcher = Matcher(job, scene_of(judge, judge.whole_job()))
+    matcher = Matcher(job, match_scope_of(judge, judge.whole_job()))
     if not matcher.matches([(signature, True)]):
         raise file.fault(("example",), "".join(matcher.notes) or "the signature does not match its own example")
     return signature

@@ -1,6 +1,6 @@
 """Choose the threads and the past events that could explain a verdict."""
 
-from hangdoc.diagnose.matching.matcher import Scene
+from hangdoc.diagnose.matching.matcher import MatchScope
 from hangdoc.diagnose.threads import ranks
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.verdict.judge import Judge, Judgement
@@ -9,12 +9,12 @@ from hangdoc.diagnose.verdict.rings import find_ring
 RECENT_MARGIN = 15.0
 
 
-def scene_of(judge: Judge, judgement: Judgement) -> Scene:
-    job, reach = judge.job, judgement.reach
+def match_scope_of(judge: Judge, judgement: Judgement) -> MatchScope:
+    job, dependencies = judge.job, judgement.dependencies
     awaited = judge.graph.awaited(judgement.start)
     if any(node.roles & {"awaits-result", "event-loop"} for node in awaited):
-        awaited += [node for node in reach.nodes if "task" in node.roles and not node.in_background]
-    pids = {node.pid for node in reach.nodes} | {judgement.start.pid}
+        awaited += [node for node in dependencies.nodes if "task" in node.roles and not node.in_background]
+    pids = {node.pid for node in dependencies.nodes} | {judgement.start.pid}
     world = judge.rules.worlds[judgement.start.pid]
     if not world.in_collective:
         world = next((w for pid in pids if (w := judge.rules.worlds[pid]).in_collective), world)
@@ -29,9 +29,9 @@ def scene_of(judge: Judge, judgement: Judgement) -> Scene:
     ring = judgement.ring
     if not ring:
         # A ring that something may yet break is still the reason for a stall.
-        ring = find_ring(job, judge.graph, judgement.start, reach.nodes)
-    return Scene(
-        nodes=list(dict.fromkeys([*awaited, *reach.nodes, *beside, *_behind_exit(judge, awaited)])),
+        ring = find_ring(job, judge.graph, judgement.start, dependencies.nodes)
+    return MatchScope(
+        nodes=list(dict.fromkeys([*awaited, *dependencies.nodes, *beside, *_behind_exit(judge, awaited)])),
         awaited=set(awaited),
         ring=ring,
         events=[

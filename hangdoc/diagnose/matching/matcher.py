@@ -20,7 +20,7 @@ STALE_PENALTY = 45
 
 
 @dataclass
-class Scene:
+class MatchScope:
     """What signatures may look at."""
 
     nodes: list[Node]
@@ -46,15 +46,15 @@ class Match:
 
 
 class Matcher:
-    def __init__(self, job: Job, scene: Scene) -> None:
-        self._job, self._scene = job, scene
-        self._order = {node: index for index, node in enumerate(scene.nodes)}
+    def __init__(self, job: Job, scope: MatchScope) -> None:
+        self._job, self._scope = job, scope
+        self._order = {node: index for index, node in enumerate(scope.nodes)}
         self._by_stack: dict[Stack, list[Node]] = {}
         self._by_wait: dict[str, list[Node]] = {}
-        for node in scene.nodes:
+        for node in scope.nodes:
             self._by_stack.setdefault(node.stack, []).append(node)
             self._by_wait.setdefault(node.wait.kind, []).append(node)
-        self._details = Labels({node.wait.detail for node in scene.nodes} - {""})
+        self._details = Labels({node.wait.detail for node in scope.nodes} - {""})
         self.notes: list[str] = []
 
     def matches(self, signatures: Iterable[tuple[Signature, bool]]) -> list[Match]:
@@ -71,14 +71,14 @@ class Matcher:
         return list(best.values())[:MOST_FINDINGS]
 
     def _match(self, signature: Signature, limited: bool) -> Match | None:
-        scene, ring, history = self._scene, signature.ring, signature.history
+        scope, ring, history = self._scope, signature.ring, signature.history
         if ring and not (
-            scene.ring
-            and ring.size in (None, len(scene.ring))
-            and (not ring.has or any(node.wait.kind in ring.has for node in scene.ring))
+            scope.ring
+            and ring.size in (None, len(scope.ring))
+            and (not ring.has or any(node.wait.kind in ring.has for node in scope.ring))
         ):
             return None
-        event = next((event for event in reversed(scene.events) if history and event.kind == history.kind), None)
+        event = next((event for event in reversed(scope.events) if history and event.kind == history.kind), None)
         if history and not event and not history.optional:
             return None
         threads: dict[str, list[Node]] = {}
@@ -98,19 +98,19 @@ class Matcher:
         elif ruled_out:
             return None
         stale = bool(
-            history and event and not (history.any_age or history.optional) and (event.age or 0) > scene.recent
+            history and event and not (history.any_age or history.optional) and (event.age or 0) > scope.recent
         )
         return Match(signature, threads, event, stale)
 
     def _meeting(self, condition: Condition, named: dict[str, list[Node]], limited: bool) -> list[Node]:
-        stacks, nodes = self._job.stacks, self._scene.nodes
+        stacks, nodes = self._job.stacks, self._scope.nodes
         if condition.wait:
             nodes = [node for kind in set(condition.wait) for node in self._by_wait.get(kind, ())]
         for part, pattern in condition.patterns():
             # Compiling a pattern costs more than all the rest, so one that no thread is left for is not compiled.
             if nodes and part in ("frames", "at", "calls"):
                 having = stacks.having(part, pattern, limited)
-                if nodes is self._scene.nodes:
+                if nodes is self._scope.nodes:
                     nodes = [node for stack in having for node in self._by_stack.get(stack, ())]
                 else:
                     nodes = [node for node in nodes if node.stack in having]
@@ -133,7 +133,7 @@ class Matcher:
             (condition.holder_gone, lambda n: n.wait.holder_gone),
             (condition.role and True, lambda n: condition.role in n.roles),
             (condition.vanished, lambda n: n.thread.tid is None),
-            (condition.awaited, lambda n: n in self._scene.awaited),
+            (condition.awaited, lambda n: n in self._scope.awaited),
             (condition.background, lambda n: n.in_background),
             (condition.users_code, lambda n: bool(n.stack.users)),
             (condition.holds_up_exit, lambda n: n.holds_up_exit),
@@ -174,13 +174,13 @@ class Matcher:
             if name == "event" and match.event:
                 found.append(users_line(match.event.pid, match.event.frames))
             elif name == "ring":
-                found += [node.culprit for node in self._scene.ring]
+                found += [node.culprit for node in self._scope.ring]
                 found += [
-                    culprit(n.pid, f) for n in self._scene.ring for f in users_frames(filter(None, [n.wait.taken_at]))
+                    culprit(n.pid, f) for n in self._scope.ring for f in users_frames(filter(None, [n.wait.taken_at]))
                 ]
             else:
                 found += [node.culprit for node in match.threads.get(name, ())]
-        found += [node.culprit for node in self._scene.nodes[:1]]
+        found += [node.culprit for node in self._scope.nodes[:1]]
         distinct: dict[tuple[str, int | None], Culprit] = {}
         for each in filter(None, found):
             distinct.setdefault((each.file, each.line), each)

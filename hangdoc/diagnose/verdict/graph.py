@@ -48,7 +48,7 @@ class Origin(NamedTuple):
     node: Node | None
 
 
-class Reach:
+class Dependencies:
     """All that a vertex waits for, directly or not, nearest first."""
 
     def __init__(self, vertices: dict[Vertex, Wakers]) -> None:
@@ -83,29 +83,29 @@ class WaitGraph:
     def __init__(self, wakers_of: Callable[[Vertex], Wakers]) -> None:
         self._wakers_of = wakers_of
         self._wakers: dict[Vertex, Wakers] = {}
-        self._reaches: dict[Vertex, Reach] = {}
+        self._dependencies: dict[Vertex, Dependencies] = {}
 
     def wakers(self, vertex: Vertex) -> Wakers:
         if vertex not in self._wakers:
             self._wakers[vertex] = self._wakers_of(vertex)
         return self._wakers[vertex]
 
-    def reach(self, start: Vertex) -> Reach:
+    def dependencies(self, start: Vertex) -> Dependencies:
         queue, found = [start], {start: self.wakers(start)}
         for vertex in queue:
-            # Ranks wait for each other, and so all reach the same.
-            if vertex in self._reaches and start in self._reaches[vertex].vertices:
-                return self._reaches[vertex]
+            # Ranks wait for each other, and so all have the same dependencies.
+            if vertex in self._dependencies and start in self._dependencies[vertex].vertices:
+                return self._dependencies[vertex]
             for waker in (*found[vertex].known, *found[vertex].possible):
                 if waker not in found:
                     found[waker] = self.wakers(waker)
                     queue.append(waker)
-        self._reaches[start] = reach = Reach(found)
+        self._dependencies[start] = dependencies = Dependencies(found)
         # Whatever a later start finds through the ranks, it has found all of this, if the ranks lead back to here.
         for hub in (vertex for vertex in queue if isinstance(vertex, Group) and vertex.kind == "ranks"):
-            if len(found[hub].possible) > 1 and hub not in self._reaches:
-                self._reaches[hub] = reach if self._leads_to(hub, start) else self.reach(hub)
-        return reach
+            if len(found[hub].possible) > 1 and hub not in self._dependencies:
+                self._dependencies[hub] = dependencies if self._leads_to(hub, start) else self.dependencies(hub)
+        return dependencies
 
     def _leads_to(self, start: Vertex, goal: Vertex) -> bool:
         queue, seen = [start], {start}

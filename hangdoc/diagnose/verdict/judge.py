@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.words import who
-from hangdoc.diagnose.verdict.graph import Group, Origin, Reach, Source, Vertex, WaitGraph
+from hangdoc.diagnose.verdict.graph import Dependencies, Group, Origin, Source, Vertex, WaitGraph
 from hangdoc.diagnose.verdict.rings import find_ring
 from hangdoc.diagnose.verdict.wakers import WakerRules
 from hangdoc.model.diagnosis import BEYOND_WAKING, Verdict
@@ -22,7 +22,7 @@ class Judgement:
     verdict: Verdict
     reason: str
     start: Vertex
-    reach: Reach
+    dependencies: Dependencies
     stalled_for: float
     pids: tuple[int, ...]
     """The processes that it is about."""
@@ -41,7 +41,7 @@ class Judge:
         self.job, self._snapshot = job, job.snapshot
         self.rules = WakerRules(job)
         self.graph = WaitGraph(self.rules)
-        self._rings: dict[Reach, list[Node]] = {}
+        self._rings: dict[Dependencies, list[Node]] = {}
 
     def whole_job(self) -> Judgement:
         root = self._snapshot.processes[0].pid
@@ -75,14 +75,16 @@ class Judge:
         return replace(hung[0], pids=tuple(unit.pids[0] for unit in hung), partial=True) if hung else None
 
     def _may_change_in(self, unit: Judgement) -> float:
-        if not unit.reach.origins and not (unit.stalled_for and self._snapshot.since_last_look):
+        if not unit.dependencies.origins and not (unit.stalled_for and self._snapshot.since_last_look):
             return 0  # A second look could prove a deadlock.
         left = self._snapshot.stall - unit.stalled_for
         return left if left > 0 else math.inf
 
     def _matters(self, unit: Judgement) -> bool:
         python = self.job.processes[unit.pids[0]].python
-        return not unit.by_design if python else any(self._recent(node.last_progress) for node in unit.reach.nodes)
+        return (
+            not unit.by_design if python else any(self._recent(node.last_progress) for node in unit.dependencies.nodes)
+        )
 
     def _starts(self) -> list[Vertex]:
         """The main thread of the job, or under a launcher that of each child."""
@@ -101,7 +103,7 @@ class Judge:
         """Helpers such as `tee`, or a loop around `sleep`, do not speak for the Python programs beside them."""
         python = [unit for unit in units if self.job.processes[unit.pids[0]].python]
         helpers = [unit for unit in units if not self.job.processes[unit.pids[0]].python]
-        computing = [u for u in helpers if any(self._recent(n.thread.activity.computed) for n in u.reach.nodes)]
+        computing = [u for u in helpers if any(self._recent(n.thread.activity.computed) for n in u.dependencies.nodes)]
         order: tuple[Verdict, ...] = ("working", "stalled", "idle")
         chosen = min([*python, *computing] if python else units, key=lambda u: (order.index(u.verdict), u.stalled_for))
         stalled = [unit for unit in python or units if unit.verdict == "stalled"]
@@ -116,7 +118,7 @@ class Judge:
         if not isinstance(start, Node) or start.wait.kind != "child" or len(start.wait.peers) != 1:
             return None
         child = job.main(start.wait.peers[0])
-        if not child or start in self.graph.reach(child).vertices:
+        if not child or start in self.graph.dependencies(child).vertices:
             return None
         for pid in job.children.get(start.pid, ()):
             sibling = job.main(pid)
@@ -126,22 +128,24 @@ class Judge:
         return None
 
     def _unit(self, start: Vertex) -> Judgement:
-        snapshot, reach = self._snapshot, self.graph.reach(start)
-        quiet = snapshot.observed if reach.last_progress is None else reach.last_progress
+        snapshot, dependencies = self._snapshot, self.graph.dependencies(start)
+        quiet = snapshot.observed if dependencies.last_progress is None else dependencies.last_progress
         if snapshot.since_progress_mark is not None:
             quiet = min(quiet, snapshot.since_progress_mark)
         if start.pid in self.rules.exiting:
             quiet = min(quiet, self.rules.exiting[start.pid])
-        base = Judgement("working", "", start, reach, quiet, (start.pid,))
-        origins = reach.origins
+        base = Judgement("working", "", start, dependencies, quiet, (start.pid,))
+        origins = dependencies.origins
         if not origins and quiet > 0 and snapshot.since_last_look is not None:
-            ring = self._ring(start, reach)
+            ring = self._ring(start, dependencies)
             if ring and all(node.wait.kind == "gil" or node.thread.activity.ran != 0 for node in ring):
                 return replace(base, verdict="deadlocked", reason="its threads wait for each other", ring=ring)
-        running = Source.RUNNING in reach.by_source
-        if (reach.last_progress == 0 or snapshot.since_progress_mark == 0) or (running and not snapshot.observed):
+        running = Source.RUNNING in dependencies.by_source
+        if (dependencies.last_progress == 0 or snapshot.since_progress_mark == 0) or (
+            running and not snapshot.observed
+        ):
             return self._working(base)
-        if resting := self._resting(start, reach, quiet):
+        if resting := self._resting(start, dependencies, quiet):
             sleeps = resting.source in (Source.SLEEP, Source.NAP)
             serves = resting.source is Source.DESIGN
             return replace(base, verdict="idle", reason=self._says(resting), only_sleeps=sleeps, by_design=serves)
@@ -149,14 +153,14 @@ class Judge:
             return self._working(base)
         if origins:
             return replace(base, verdict="stalled", reason=f"it may yet continue: {self._says(origins[0])}")
-        exiting = any(self.job.main(pid) in reach.vertices for pid in islice(self.rules.exiting, MOST_EXITING))
+        exiting = any(self.job.main(pid) in dependencies.vertices for pid in islice(self.rules.exiting, MOST_EXITING))
         reason = "it is exiting after it ran out of memory" if exiting else "nothing is left that could wake it"
-        return replace(base, verdict="hung", reason=reason, ring=self._ring(start, reach))
+        return replace(base, verdict="hung", reason=reason, ring=self._ring(start, dependencies))
 
-    def _ring(self, start: Vertex, reach: Reach) -> list[Node]:
-        if reach not in self._rings:
-            self._rings[reach] = find_ring(self.job, self.graph, start, reach.nodes)
-        return self._rings[reach]
+    def _ring(self, start: Vertex, dependencies: Dependencies) -> list[Node]:
+        if dependencies not in self._rings:
+            self._rings[dependencies] = find_ring(self.job, self.graph, start, dependencies.nodes)
+        return self._rings[dependencies]
 
     def _working(self, base: Judgement) -> Judgement:
         exiting = self.rules.exiting.get(base.pids[0], 0)
@@ -165,16 +169,16 @@ class Judge:
             return replace(base, verdict="stalled", reason=reason)
         return base
 
-    def _resting(self, start: Vertex, reach: Reach, quiet: float) -> Origin | None:
+    def _resting(self, start: Vertex, dependencies: Dependencies, quiet: float) -> Origin | None:
         """What makes the job idle, if it is."""
-        found = reach.by_source
+        found = dependencies.by_source
         if Source.STOPPED in found:
             return found[Source.STOPPED][0]
         awaited = [
             (node, Origin(source, why, node))
             for node in (self.graph.awaited(start) if found else ())
-            if node in reach.vertices
-            for source, why in reach.vertices[node].sources
+            if node in dependencies.vertices
+            for source, why in dependencies.vertices[node].sources
             if source in (Source.DESIGN, Source.SLEEP)
         ]
         if own := next((origin for node, origin in awaited if node.is_main), None):
@@ -188,7 +192,7 @@ class Judge:
 
     def _against_progress_mark(self, judgement: Judgement) -> Judgement:
         lacking = self._snapshot.since_progress_mark
-        stopped = Source.STOPPED in judgement.reach.by_source
+        stopped = Source.STOPPED in judgement.dependencies.by_source
         if lacking is None or lacking < self._snapshot.stall or judgement.verdict in BEYOND_WAKING or stopped:
             return judgement
         reason = "what --progress or --progress-file looks for has not appeared"

@@ -10,7 +10,7 @@ from hangdoc.capture.process_tree import is_ours
 from hangdoc.diagnose.threads.labels import PATTERN_SECONDS, compiled
 from hangdoc.linux import procfs
 from hangdoc.modes.daemon.configuration import LIBRARIES, Selection
-from hangdoc.process_names import FRONT_NAME
+from hangdoc.process_names import SUPERVISOR_NAME
 
 LONGEST_RECHECK = 60.0
 SHELLS = ("sh", "bash", "dash", "zsh")
@@ -81,7 +81,7 @@ class Discovery:
     def _root(self, stat: procfs.Stat, now: float) -> procfs.Stat | None:
         """None if it is excluded, or runs under `hangdoc run`."""
         line = procfs.ancestry(stat.pid)
-        if any(each.name == FRONT_NAME or self.is_excluded(each.pid) for each in line):
+        if any(each.name == SUPERVISOR_NAME or self.is_excluded(each.pid) for each in line):
             return None
         root, user = stat, procfs.owner(stat.pid)
         for parent in line[1:]:

@@ -5,7 +5,7 @@ import threading
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from hangdoc.capture.process_tree import Family
+from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.errors import HangdocError
 from hangdoc.linux import access, procfs
@@ -63,7 +63,7 @@ class CarefulMonitor(Monitor):
 
 
 class WatchedJob(threading.Thread):
-    def __init__(self, family: Family, shared: Shared, reported: set[str]) -> None:
+    def __init__(self, family: ProcessTree, shared: Shared, reported: set[str]) -> None:
         super().__init__(name=f"job {family.root.pid}", daemon=True)
         self.family, self._shared, self.reported = family, shared, reported
         self._user = procfs.owner(family.root.pid)

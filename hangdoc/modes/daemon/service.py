@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hangdoc.capture.cpython import pyspy
 from hangdoc.capture.output.streams import LogFile
-from hangdoc.capture.process_tree import Family
+from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.errors import HangdocError
 from hangdoc.linux import procfs
@@ -28,7 +28,7 @@ WIND_DOWN = 6.0
 
 
 class Service:
-    def __init__(self, configure: Callable[[], Configuration], given: Sequence[Family]) -> None:
+    def __init__(self, configure: Callable[[], Configuration], given: Sequence[ProcessTree]) -> None:
         """With no `given` jobs it finds its own. Raises HangdocError if the configuration is faulty."""
         # glibc would give each job's thread an arena of its own, and none would shrink.
         getattr(libc, "mallopt", lambda *_: None)(M_ARENA_MAX, 1)
@@ -69,7 +69,7 @@ class Service:
             roots = self._discovery.roots(time.monotonic(), taken)
             for root in sorted(roots, key=lambda root: root.started):
                 if root.pid not in taken and root.identity not in self._jobs:
-                    family = Family(root.identity, apart=self._discovery.is_excluded)
+                    family = ProcessTree(root.identity, apart=self._discovery.is_excluded)
                     members = {stat.pid for stat in family.processes()}
                     # A parent may load the framework after its workers have.
                     self._dismiss([self._jobs.pop(other) for other in list(self._jobs) if other.pid in members])
@@ -78,7 +78,7 @@ class Service:
         self._publish()
         return bool(self._jobs) or not self._given
 
-    def _start(self, family: Family, reported: set[str]) -> WatchedJob:
+    def _start(self, family: ProcessTree, reported: set[str]) -> WatchedJob:
         job = WatchedJob(family, self._shared, reported)
         try:
             job.start()
@@ -117,7 +117,7 @@ class Service:
         for root, job in old.items():
             if root in found:
                 self._start(
-                    job.family if self._given else Family(root, apart=self._discovery.is_excluded), job.reported
+                    job.family if self._given else ProcessTree(root, apart=self._discovery.is_excluded), job.reported
                 )
         self._log.write("reloaded")
 

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 
-from hangdoc.capture.process_tree import Family
+from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.linux import procfs
 from hangdoc.linux.system_calls import PR_SET_NAME, prctl
@@ -26,7 +26,7 @@ def main() -> None:
     prctl(PR_SET_NAME, WATCHER_NAME.encode())
     os.chdir("/")
     settings = Settings(stall=float(stall), kill=kill == "1", out=out)
-    tracker = Tracker(Family(root.identity), settings, int(hook_pipe), procfs.command(root.pid))
+    tracker = Tracker(ProcessTree(root.identity), settings, int(hook_pipe), procfs.command(root.pid))
     examiner = Examiner(tracker, Catalogue.for_user(()))
     print(os.getpid(), flush=True)
     sys.stdin.read()  # The job closes it once it has allowed this process to trace it.

@@ -1,6 +1,6 @@
 """What the two processes of `hangdoc run` say to each other.
 
-The watcher sends one of these letters before it acts. The front sends the job's exit status, as digits, once.
+The watcher sends one of these letters before it acts. The supervisor sends the job's exit status, as digits, once.
 """
 
 import socket

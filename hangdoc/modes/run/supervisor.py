@@ -17,13 +17,13 @@ from hangdoc.modes.run import relay
 from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, GIVING_UP, Handover
 from hangdoc.modes.run.signals import HANDLED, Forwarder
 from hangdoc.modes.run.watcher_process import WatcherProcess, complain
-from hangdoc.process_names import FRONT_NAME
+from hangdoc.process_names import SUPERVISOR_NAME
 from hangdoc.watch.settings import Settings
 
 STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
 
-class Front:
+class Supervisor:
     def __init__(self, command: list[str], settings: Settings) -> None:
         closed = relay.fill_closed_streams()
         prctl(PR_SET_CHILD_SUBREAPER, 1)
@@ -40,7 +40,7 @@ class Front:
                 os.close(fd)
 
         self._job = launch.start(command, launch.environment(hook_writer if settings.hook else None), mask, prepare)
-        prctl(PR_SET_NAME, FRONT_NAME.encode())
+        prctl(PR_SET_NAME, SUPERVISOR_NAME.encode())
         spools = {
             "standard " + " and ".join(("output", "error")[fd - 1] for fd in r.fds): r.spool for r in self._relays
         }

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from hangdoc.capture.output.streams import LogFile
-from hangdoc.capture.process_tree import Family
+from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.linux import ancestor, procfs
 from hangdoc.model.diagnosis import Incident
@@ -27,11 +27,11 @@ IN_CONSEQUENCE = 3.0
 
 
 def watch(handover: Handover, line: int, settings: Settings) -> None:
-    """`line` leads to the front."""
+    """`line` leads to the supervisor."""
     if handover.ancestor:
         ancestor.connect(handover.ancestor)
     root = procfs.stat(handover.job)
-    family = Family(root.identity if root else procfs.Identity(handover.job, 0), adopter=os.getppid())
+    family = ProcessTree(root.identity if root else procfs.Identity(handover.job, 0), adopter=os.getppid())
     tracker = Tracker(family, settings, handover.hook_pipe, tuple(handover.command))
     for name, spool in handover.spools.items():
         tracker.output.add(name, spool)

@@ -1,4 +1,4 @@
-"""The watcher as the front sees it: a fork that is started, listened to and dismissed, and that may die at any time."""
+"""Start, listen to and dismiss the watcher, from the supervisor. The watcher is a fork, and may die at any time."""
 
 import os
 import select
@@ -26,13 +26,13 @@ class WatcherProcess:
         self._line, theirs = (end.detach() for end in socket.socketpair())
         self.heard = b""
         self.pid: int | None = None
-        front = os.getpid()
+        supervisor = os.getpid()
         try:
             self.pid = os.fork()
         except OSError as error:
             complain(f"the watcher could not be started ({error.strerror}); the job runs unwatched")
         if self.pid == 0:
-            self._be_watcher(front, handover, theirs, relays)
+            self._be_watcher(supervisor, handover, theirs, relays)
         os.close(theirs)
 
     def reaped(self) -> None:
@@ -51,11 +51,11 @@ class WatcherProcess:
             os.kill(self.pid, signal.SIGKILL)
             os.waitpid(self.pid, 0)
 
-    def _be_watcher(self, front: int, handover: Handover, line: int, relays: list[Relay]) -> NoReturn:
+    def _be_watcher(self, supervisor: int, handover: Handover, line: int, relays: list[Relay]) -> NoReturn:
         status = 1
         try:
             prctl(PR_SET_NAME, WATCHER_NAME.encode())
-            die_with_parent(front)
+            die_with_parent(supervisor)
             os.setpgid(0, 0)
             for relay in relays:
                 relay.abandon()

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from hangdoc.capture.forked import run_forked
 from hangdoc.capture.native.stack_copy import copy_stacks
 from hangdoc.capture.native.stacks import native_stacks
 from hangdoc.capture.tools import ToolFailed, run_tool
@@ -67,7 +68,7 @@ def test_an_intercepted_signal_is_delivered_even_if_the_tracer_dies(jobs, progra
             ptrace.release(*stop)
         return stop
 
-    assert ptrace.apart(intercept, PATIENCE) == (tid, signal.SIGUSR1)
+    assert run_forked(intercept, PATIENCE) == (tid, signal.SIGUSR1)
     sent, received = signal_counts(job)
     assert sent == received
 
@@ -125,6 +126,7 @@ def traced_by_another(jobs, tid):
     source = f"""
         import signal
         from hangdoc.linux import ptrace
+        from hangdoc.capture.forked import run_forked
         ptrace._request(ptrace.SEIZE, {tid})
         print("ready", flush=True)
         signal.pause()
@@ -203,12 +205,13 @@ def test_a_tracer_lets_go_at_its_deadline_though_its_parent_is_stopped(jobs, pro
     source = f"""
         import os, signal
         from hangdoc.linux import ptrace
+        from hangdoc.capture.forked import run_forked
         def hold():
             os.kill(os.getppid(), signal.SIGSTOP)
             ptrace.interrupt({pid})
             print("ready", flush=True)
             signal.pause()
-        ptrace.apart(hold, 1)
+        run_forked(hold, 1)
     """
     jobs.start(sys.executable, jobs.script(source)).says("ready")
     until(lambda: untouched(pid))

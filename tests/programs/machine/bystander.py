@@ -5,14 +5,14 @@ import time
 from pathlib import Path
 
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.modes.attach import family_of
+from hangdoc.modes.attach import tree_of
 from hangdoc.track.tracker import Tracker
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.loop import Monitor
 from hangdoc.watch.reporter import Reporter
 from hangdoc.watch.settings import Settings
 
-tracker = Tracker(family_of(int(sys.argv[1])), Settings())
+tracker = Tracker(tree_of(int(sys.argv[1])), Settings())
 monitor = Monitor(Examiner(tracker, Catalogue()), Settings(), Reporter(Settings(), tracker.output.ignore))
 while tracker.family.is_alive():
     monitor.tick()
