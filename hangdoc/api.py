@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -36,33 +35,27 @@ Format = Literal["text", "json", "markdown", "html"]
 def capture(pid: int, *, observe: float = 3.0, signatures: Iterable[AnyPath] = (), redact: bool = True) -> Incident:
     """Watch another process and its descendants for `observe` seconds, as `hangdoc attach` does. It ends nothing."""
     from hangdoc.modes import attach
-    from hangdoc.track.tracker import Tracker
-    from hangdoc.watch.examiner import Examiner
     from hangdoc.watch.settings import Settings
 
     if not observe >= 0:
         raise ValueError(f"observe must be 0 or more seconds, not {observe}")
-    settings = Settings(stall=observe, kill=False, redact=redact)
     catalogue = _catalogue(signatures)
-    with closing(Tracker(attach.tree_of(pid), settings)) as tracker:
-        incident = attach.observe(Examiner(tracker, catalogue), settings)
+    incident, _ = attach.examine(attach.tree_of(pid), Settings(stall=observe, kill=False, redact=redact), catalogue)
     if denial := attach.denial(incident):
         raise HangdocError(denial)
     return incident
 
 
 def analyze(*paths: AnyPath, signatures: Iterable[AnyPath] = (), redact: bool = True) -> Incident:
-    """Diagnose logs, pasted stacks, core files and saved incidents, as `hangdoc analyze` does."""
-    from hangdoc.modes import analyze
+    """Diagnose logs, pastes, core files and saved incidents, or replay a recording, as `hangdoc analyze` does."""
+    from hangdoc.modes.analyze import examine
 
-    catalogue = _catalogue(signatures)
-    snapshot, environment = analyze.read([os.fspath(path) for path in paths])
-    incident = Incident(snapshot, diagnosis.diagnose(snapshot, catalogue), environment)
+    incident = examine([os.fspath(path) for path in paths], _catalogue(signatures))
     return secrets.redact(incident, os.environ.items()) if redact else incident
 
 
 def diagnose(snapshot: Snapshot, *, signatures: Iterable[AnyPath] = ()) -> Diagnosis:
-    """With the built-in signatures, the user's own, and those in these files and folders."""
+    """Diagnose a snapshot with the built-in signatures, the user's own, and those in these files and folders."""
     return diagnosis.diagnose(snapshot, _catalogue(signatures))
 
 
@@ -72,7 +65,7 @@ def load(path: AnyPath) -> Incident:
 
 
 def render(incident: Incident, format: Format = "markdown", *, redact: bool = True) -> str:
-    """Without `redact`, names are kept; secrets that were removed at the capture stay removed."""
+    """Return an incident as text. Without `redact`, names are kept; secrets removed at the capture stay removed."""
     if format not in get_args(Format):
         raise ValueError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}")
     return formats.render(secrets.redact(incident) if redact else replace(incident, redacted=False), format)

@@ -1,5 +1,7 @@
-"""What hangdoc's processes call themselves, so that each can tell the others from a job."""
+"""How hangdoc marks its own processes and log lines, so that it can tell them from a job's."""
 
 SUPERVISOR_NAME, WATCHER_NAME = "hangdoc-run", "hangdoc-watcher"
 WITNESS_VARIABLE = "HANGDOC_WITNESS"
 """Set in the environment of the `cat` through which `hangdoc run` learns which signals went to the whole group."""
+LOG_PREFIX = "hangdoc -v: "
+"""Starts each line that `-v` writes, which may land in the same file as the job's output."""

@@ -1,1 +1,1 @@
-"""Read a live process: /proc, py-spy, its memory, the ptrace snapshot, gdb, symbols."""
+"""Read a live job, and return what was read as data. `observer.Observer` is the way in."""

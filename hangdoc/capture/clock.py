@@ -1,4 +1,4 @@
-"""Time as the job lives it."""
+"""The job's clock, which does not count time for which the machine or the watcher was suspended."""
 
 import time
 
@@ -6,7 +6,7 @@ LONGEST_STEP = 2.5
 
 
 class Clock:
-    """Seconds since watching began. A long gap between readings, as when the machine was suspended, hardly counts."""
+    """Counts seconds since watching began. A gap between two readings counts for at most `longest_step`."""
 
     def __init__(self) -> None:
         self.now = 0.0
@@ -18,6 +18,3 @@ class Clock:
         self.now += min(real - self._last, self.longest_step)
         self._last = real
         return self.now
-
-    def age(self, moment: float | None) -> float | None:
-        return None if moment is None else round(self.now - moment, 3)

@@ -1,4 +1,4 @@
-"""One look at a process: its waits, lock holders and Python stacks. Nothing here stops it."""
+"""Read the waits, lock holders and Python stacks of one process. Nothing here stops it."""
 
 import signal
 from typing import NamedTuple
@@ -18,12 +18,15 @@ from hangdoc.capture.waits import Waits
 from hangdoc.linux import access, ancestor, procfs
 from hangdoc.linux.memory import Memory
 from hangdoc.linux.tasks import Task, read_tasks
+from hangdoc.model.look import ProcessLook, ThreadCounts
 from hangdoc.model.snapshot import SCRIPT, Frame, Process, Thread, Wait
 
 MOST_DIGESTS = 16
 
 
-class Look(NamedTuple):
+class Reading(NamedTuple):
+    """All that was read of a process, with what only serves to read more of it."""
+
     process: Process
     """Its threads have their Python frames only, and no activity."""
     tasks: dict[int, Task]
@@ -36,8 +39,20 @@ class Look(NamedTuple):
     run: str = ""
     """What it has in common with the other ranks of its job."""
 
+    def as_data(self, scheduler_now: float | None) -> ProcessLook:
+        """Return what a tracker needs. Given the scheduler's clock, that includes how long each thread has waited."""
+        counts = []
+        for tid, task in self.tasks.items():
+            blocked_for = None
+            if scheduler_now and task.last_scheduled and task.state != "R":
+                blocked_for = round(max(0.0, scheduler_now - task.last_scheduled), 3)
+            pointer = task.syscall.sp if task.syscall else None
+            figures = (task.read, task.written, pointer, task.blocks, self.digests.get(tid), blocked_for)
+            counts.append(ThreadCounts(tid, task.state, task.counters, *figures))
+        return ProcessLook(self.process, tuple(counts), self.socket_bytes)
 
-def look_at(stat: procfs.Stat, sharing: Sharing, before: Look | None) -> Look:
+
+def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Reading:
     pid = stat.pid
     tasks = read_tasks(pid, before.tasks if before else {})
     status = procfs.fields(f"/proc/{pid}/status")
@@ -110,7 +125,7 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Look | None) -> Look:
         inner_pid=next((inner for inner, ours in tids.items() if ours == pid != inner), None),
         gaps=tuple(gaps),
     )
-    return Look(process, tasks, stacks, runtime, dump, sharing.socket_bytes(pid), digests, run)
+    return Reading(process, tasks, stacks, runtime, dump, sharing.socket_bytes(pid), digests, run)
 
 
 def _thread(tid: int | None, name: str, stack: PythonStack | None, wait: Wait, daemon: bool | None) -> Thread:
@@ -122,7 +137,7 @@ def _thread(tid: int | None, name: str, stack: PythonStack | None, wait: Wait, d
 
 
 def _own_thread_ids(pid: int, tasks: dict[int, Task], status: dict[str, str]) -> dict[int, int]:
-    """From the ids that the process knows its threads by, in its PID namespace, to ours."""
+    """Map the ids that the process knows its threads by, in its own PID namespace, to ours."""
     if len(status.get("NSpid", "").split()) < 2:
         return {tid: tid for tid in tasks}
     inner = {tid: procfs.fields(f"/proc/{pid}/task/{tid}/status").get("NSpid", "").split() for tid in tasks}
@@ -132,7 +147,7 @@ def _own_thread_ids(pid: int, tasks: dict[int, Task], status: dict[str, str]) ->
 def _pair_with_threads(
     dump: list[PythonStack], memory: Memory, tids: dict[int, int]
 ) -> tuple[dict[int, PythonStack], list[PythonStack]]:
-    """The stacks of living threads by id, and those whose thread has vanished."""
+    """Return the stacks of living threads by id, and the stacks whose thread has vanished."""
     stacks: dict[int, PythonStack] = {}
     vanished = []
     for stack in dump:

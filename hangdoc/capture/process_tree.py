@@ -1,4 +1,4 @@
-"""Which processes are a job's."""
+"""Find the processes that belong to a job."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -10,7 +10,7 @@ MOST_REMEMBERED = 10_000
 
 
 def is_ours(stat: procfs.Stat) -> bool:
-    """hangdoc's own processes stand beside a job, and are never part of it."""
+    """Return whether this is one of hangdoc's own processes, which stand beside a job and are never part of it."""
     if stat.pid == os.getpid() or stat.name == WATCHER_NAME:
         return True
     return stat.name == "cat" and (stat.ended or WITNESS_VARIABLE in procfs.environment(stat.pid))
@@ -36,14 +36,17 @@ class ProcessTree:
         return any(stat.name == SUPERVISOR_NAME for stat in procfs.ancestry(self.root.pid))
 
     def processes(self, whole: bool = False) -> list[procfs.Stat]:
-        """The root first, zombies included. Only `whole` goes below another `hangdoc run`, which watches its own."""
+        """Return every process, the root first and zombies included.
+
+        A nested `hangdoc run` watches its own job, so what lies below one is left out unless `whole` is true.
+        """
         known = [each.pid for each in (self.root, *self._seen) if (s := procfs.stat(each.pid)) and s.identity == each]
         found = self._descend([*known, *(procfs.children(self._adopter) if self._adopter else ())], whole)
         self._seen = [stat.identity for stat in found]
         return found
 
     def below(self, children: list[int], parent: int) -> list[procfs.Stat]:
-        """These new children of a member, and their descendants."""
+        """Add these new children of a process to the tree, and return them with their descendants."""
         stat = procfs.stat(parent) if children else None
         found = self._descend(children, whole=False) if stat and stat.name != SUPERVISOR_NAME else []
         self._seen = list(dict.fromkeys([*self._seen[-MOST_REMEMBERED:], *(stat.identity for stat in found)]))

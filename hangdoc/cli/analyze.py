@@ -1,4 +1,4 @@
-"""Diagnose saved material: logs, pasted stacks, core files and incident folders. `-` is standard input."""
+"""Diagnose logs, pasted stacks, core files and incident folders, or replay a recording. `-` is standard input."""
 
 import argparse
 import sys

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from contextlib import closing
+from contextlib import ExitStack
 
 from hangdoc.cli import options
 
@@ -20,30 +20,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from concurrent.futures import ThreadPoolExecutor, wait
+
     from hangdoc.diagnose.matching.catalogue import Catalogue
+    from hangdoc.model.diagnosis import Incident
     from hangdoc.modes import attach
     from hangdoc.report import formats, text
-    from hangdoc.track.tracker import Tracker
-    from hangdoc.watch import loop
-    from hangdoc.watch.examiner import Examiner
-    from hangdoc.watch.reporter import Reporter
+    from hangdoc.watch.recording import file as recording
+    from hangdoc.watch.recording.writer import Recorder
+    from hangdoc.watch.reporter import WRITE_DEADLINE, Reporter, take_over_streams
 
     settings = options.settings(arguments, options.DEFAULTS._replace(stall=3.0, kill=False))
     if settings.kill_after is not None and not settings.kill:
         arguments.parser.error("--kill-after needs --kill")
-    catalogue = Catalogue.for_user(settings.signatures)
-    with closing(Tracker(attach.tree_of(arguments.pid), settings)) as tracker:
-        examiner, reporter = Examiner(tracker, catalogue), Reporter(settings, tracker.output.ignore)
-        incident = attach.observe(examiner, settings)
-        verdict = incident.diagnosis.verdict
-        notes = [reporter.save(incident)] if verdict in STATUS or arguments.out else []
-        try:
-            print(formats.render(incident, arguments.format, text.wants_colour(1)), end="", flush=True)
-        finally:
-            if loop.calls_for_ending(incident.diagnosis, settings):
-                notes.append(str(loop.end_stuck(examiner, incident.diagnosis, settings.grace)))
-    if notes:
-        print("\n" * (arguments.format == "text") + " ".join(notes), file=sys.stderr)
+    catalogue, tree = Catalogue.for_user(settings.signatures), attach.tree_of(arguments.pid)
+    reporter, notes, printing = Reporter(settings.out), [], []
+    take_over_streams(settings.verbose)
+
+    def show(incident: Incident) -> None:
+        if incident.diagnosis.verdict in STATUS or arguments.out:
+            notes.append(reporter.save(incident))
+        page = formats.render(incident, arguments.format, text.wants_colour(1))
+        # A reader that is slow or gone, or a dead disk behind standard output, must not keep a hung job alive.
+        printing.append(printer.submit(lambda: print(page, end="", flush=True)))
+        wait(printing, WRITE_DEADLINE)
+
+    with ThreadPoolExecutor(1) as printer, ExitStack() as cleanup:
+        recorder = None
+        if settings.record:
+            recorder = Recorder(recording.create(settings.record), settings.record, settings.redact, reporter.complain)
+            cleanup.callback(recorder.close)
+        incident, outcome = attach.examine(tree, settings, catalogue, show, recorder)
+    printing[0].result()
+    if note := " ".join([*notes, outcome]).strip():
+        print(f"\n{note}" if arguments.format == "text" else note, file=sys.stderr)
+    verdict = incident.diagnosis.verdict
     if (denial := attach.denial(incident)) and verdict not in ("hung", "deadlocked"):
         print(f"hangdoc: {denial}", file=sys.stderr)
         return 1

@@ -30,7 +30,7 @@ def process_id(text: str) -> int:
 
 
 def pattern(text: str) -> str:
-    from hangdoc.diagnose.threads.labels import pattern_fault
+    from hangdoc.patterns import pattern_fault
 
     if problem := pattern_fault(text):
         raise argparse.ArgumentTypeError(problem)
@@ -49,6 +49,9 @@ def add_watching(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", help=f"where each incident gets a folder (default: ./{DEFAULTS.out})")
     add("--progress", type=pattern, metavar="REGEX", help="output that shows progress; without any, the job is stalled")
     add("--progress-file", metavar="PATH", help="a file that changes as the job makes progress")
+    add("--record", metavar="FILE", help="save every look at the job, for `hangdoc analyze FILE` to replay")
+    text = "log each look: what moved, the verdict and the action; twice adds the tools' calls and times"
+    add("-v", "--verbose", action="count", help=text)
     add_signatures(parser)
     add_redaction(parser)
 

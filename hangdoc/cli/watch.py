@@ -38,14 +38,12 @@ def execute(arguments: argparse.Namespace) -> int:
     from hangdoc.modes.attach import tree_of
     from hangdoc.modes.daemon.service import Service
 
-    families = [tree_of(pid) for pid in dict.fromkeys(arguments.pids)]
-    below = {stat.pid for family in families for stat in family.processes()[1:]}
-    for family in families:
-        if family.has_own_watcher():
-            raise HangdocError(f"process {family.root.pid} runs under `hangdoc run`, which already watches it")
-    Service(
-        partial(read_configuration, arguments), [family for family in families if family.root.pid not in below]
-    ).run()
+    trees = [tree_of(pid) for pid in dict.fromkeys(arguments.pids)]
+    below = {stat.pid for tree in trees for stat in tree.processes()[1:]}
+    for tree in trees:
+        if tree.has_own_watcher():
+            raise HangdocError(f"process {tree.root.pid} runs under `hangdoc run`, which already watches it")
+    Service(partial(read_configuration, arguments), [tree for tree in trees if tree.root.pid not in below]).run()
     return 0
 
 
@@ -55,12 +53,13 @@ def read_configuration(flags: argparse.Namespace) -> Configuration:
         flags.config or os.environ.get("HANGDOC_CONFIG") or (default if default and os.path.exists(default) else None)
     )
     arguments = layers.resolve(flags, path)
-    settings = options.settings(arguments)
-    if len(arguments.pids) != 1 and (settings.logs or settings.progress_file):
-        raise HangdocError("--log and --progress-file describe one job, so they need exactly one PID")
+    only_after_oom = not arguments.pids and not arguments.kill
+    settings = options.settings(arguments, options.DEFAULTS._replace(mode="watch", only_after_oom=only_after_oom))
+    if len(arguments.pids) != 1 and (settings.logs or settings.progress_file or settings.record):
+        raise HangdocError("--log, --progress-file and --record describe one job, so they need exactly one PID")
     selection = Selection(*(tuple(getattr(arguments, name) or ()) for name in Selection._fields))
     given = {name: value for name in Configuration._field_defaults if (value := getattr(arguments, name)) is not None}
-    return Configuration(settings, selection, not arguments.pids and not arguments.kill, **given)
+    return Configuration(settings, selection, **given)
 
 
 def _user(text: str) -> int:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from msgspec import structs
+
 from hangdoc.diagnose.matching import fingerprint
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.matching.match_scope import match_scope_of
@@ -20,7 +22,7 @@ from hangdoc.model.snapshot import Snapshot
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """The graph lives until the end, so the collector would only walk it again and again as it grows."""
+    """Pause the collector, which would only walk the graph again and again as it grows."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -32,7 +34,7 @@ def _without_collection() -> Iterator[None]:
 
 @_without_collection()
 def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosis:
-    """By default with the built-in signatures alone."""
+    """Return the diagnosis of a snapshot. Without a catalogue, only the built-in signatures are used."""
     shortage = tuple(causes.explain(snapshot.oom))
     if snapshot.ended or snapshot.status is not None or not snapshot.processes:
         several = len({process.rank for process in snapshot.processes} - {None}) > 1
@@ -55,25 +57,29 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
     first = [node for node in scope.nodes if node in scope.awaited and (node.is_main or node.stack.telling)]
     ring = scope.ring if judgement.verdict in ALARMING else []
     links = chain.chain(job, judge.graph, [*first[:1], *named, *first], scope.nodes, ring)
-    diagnosis = Diagnosis(
-        verdict=judgement.verdict,
+    diagnosis = structs.replace(
+        outline(judgement),
         findings=(*map(matcher.finding, matches), *shortage),
-        reason=judgement.reason,
-        stalled_for=judgement.stalled_for,
-        stuck=judgement.pids if judgement.verdict in ALARMING else (),
-        partial=judgement.partial,
         chain=tuple(links),
         folded=len(job.nodes) - sum(link.alike for link in links),
         ring=chain.sentences(job, ring),
         ranks=scope.ranks,
         notes=tuple(matcher.notes),
+        spared_by=judge.spared_by(judgement) if judgement.verdict == "stalled" else "",
     )
     if judgement.verdict not in ALARMING:
         return diagnosis
     return fingerprint.of_hang(diagnosis, next(iter(matches), None), ring, first)
 
 
+def outline(judgement: Judgement) -> Diagnosis:
+    """Return a diagnosis that has the verdict and whom it is about, but no findings and no chain."""
+    stuck = judgement.pids if judgement.verdict in ALARMING else ()
+    return Diagnosis(judgement.verdict, (), judgement.reason, judgement.stalled_for, stuck, judgement.partial)
+
+
 def job_of(snapshot: Snapshot) -> Job:
+    """Return a snapshot's threads, indexed. For a paste or a core, the waits that its frames imply are filled in."""
     if snapshot.live:
         return Job(snapshot)
     from hangdoc.diagnose.threads.inference import completed
@@ -82,7 +88,7 @@ def job_of(snapshot: Snapshot) -> Job:
 
 
 def verdict_of(judge: Judge, catalogue: Catalogue) -> Judgement:
-    """Signatures never end a job. All that one may do is to raise a job that only sleeps from `idle` to `stalled`."""
+    """Return the verdict. All that a signature may do to it is to raise a job that only sleeps to `stalled`."""
     judgement = judge.whole_job()
     if judgement.only_sleeps and judgement.stalled_for >= judge.job.snapshot.stall:
         raising = [(signature, limited) for signature, limited in catalogue if signature.raises_idle]

@@ -43,13 +43,13 @@ class Link(Record, frozen=True):
 class Diagnosis(Record, frozen=True):
     verdict: Verdict
     findings: tuple[Finding, ...] = ()
-    """The root cause first."""
+    """The root cause comes first."""
     reason: str = ""
     stalled_for: float = 0.0
     stuck: tuple[int, ...] = ()
     """The processes whose trees the verdict is about: the root, or some children of a launcher."""
     partial: bool = False
-    """Other children of the launcher are not stuck."""
+    """Whether other children of the launcher are not stuck."""
     chain: tuple[Link, ...] = ()
     folded: int = 0
     """How many threads the chain leaves out."""
@@ -57,7 +57,7 @@ class Diagnosis(Record, frozen=True):
     """A deadlock, as sentences."""
     ranks: str = ""
     notes: tuple[str, ...] = ()
-    """What the diagnosis itself had to leave out."""
+    """Sentences on what the diagnosis itself had to leave out."""
     collect: str = ""
     """For a paste or a core, what to gather next."""
     fingerprint: str = ""
@@ -66,6 +66,23 @@ class Diagnosis(Record, frozen=True):
     """The library functions by which others would have reported it."""
     tracker: str = ""
     """The GitHub repository of the library that it is stuck in, as `owner/name`."""
+    spared_by: str = ""
+    """For a `stalled` job, a sentence that names the thread or process because of which it is not called hung."""
+
+
+class Decision(Record, frozen=True):
+    """What hangdoc makes of one look in a recording."""
+
+    at: float
+    """Seconds since the watch began."""
+    verdict: Verdict
+    action: str
+    """One of `wait`, `look again`, `report`, `end processes` and `end job`."""
+    why: str = ""
+    processes: tuple[int, ...] = ()
+    """For `end processes`, the processes whose trees are to end."""
+    recorded: str = ""
+    """The verdict and the action of the live run, where they were different."""
 
 
 class Incident(Record, frozen=True):
@@ -74,3 +91,7 @@ class Incident(Record, frozen=True):
     environment: Environment = Environment()
     redacted: bool = False
     """Its secrets have been removed, and its Markdown and HTML also replace homes, users and hosts."""
+    action: str = ""
+    """Why the job was ended, or else the option that would have ended it. It is empty unless hangdoc watched it."""
+    decisions: tuple[Decision, ...] = ()
+    """For a replayed recording, the verdict and the action at each look."""

@@ -1,4 +1,4 @@
-"""Tell what each path given to `analyze` is, read it, and make one snapshot of them all."""
+"""`hangdoc analyze`: tell what each path is, read it, and make one snapshot of them all."""
 
 import itertools
 import os
@@ -9,6 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from hangdoc.diagnose.diagnosis import diagnose
+from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.merge import Merger
 from hangdoc.errors import HangdocError
 from hangdoc.model.diagnosis import Incident
@@ -21,6 +23,7 @@ from hangdoc.parse.stacks import read_stacks
 from hangdoc.parse.stacks.paste import MAX_TEXT
 from hangdoc.parse.text.log_file import name_of, read_blocks
 from hangdoc.report import document, store
+from hangdoc.watch.recording.file import is_recording
 
 ALWAYS_SEARCHED = 1 << 20
 """Beyond this many bytes, only the parts of a text around something like a frame are searched for stacks."""
@@ -39,6 +42,18 @@ _REPORT = re.compile(
     re.DOTALL,
 )
 _LINE_NUMBERS = re.compile(r" \(line \d+[^()]*\)")
+
+
+def examine(paths: Sequence[str], catalogue: Catalogue) -> Incident:
+    """Return the diagnosis of all these paths together, or the replay of the one recording that is given."""
+    if recordings := [path for path in paths if is_recording(path)]:
+        if len(paths) > 1:
+            raise HangdocError(f"{recordings[0]} is a recording, which is replayed by itself; give no other path")
+        from hangdoc.watch.recording.replay import replay
+
+        return replay(recordings[0], catalogue)
+    snapshot, environment = read(paths)
+    return Incident(snapshot, diagnose(snapshot, catalogue), environment)
 
 
 def read(paths: Sequence[str]) -> tuple[Snapshot, Environment]:
@@ -83,6 +98,8 @@ def _read(path: str) -> Incident | Snapshot:
         raise HangdocError(
             f"{name_of(path)} is a program, or a core file that is compressed or piped; name the plain core"
         )
+    if head.startswith(b'{"type":"Header","format":'):
+        raise HangdocError(f"{name_of(path)} is an unpacked or piped recording; name the file that hangdoc saved")
     if start := _REPORT.match(head := head.removeprefix(b"\xef\xbb\xbf")):
         data = bytearray(head[start.end() :])
         while len(data) <= document.LARGEST and (block := next(blocks, None)) is not None:
@@ -92,7 +109,7 @@ def _read(path: str) -> Incident | Snapshot:
 
 
 def _text(name: str, blocks: Iterable[bytes], gaps: list[str]) -> Snapshot:
-    """In one pass, since it may be a pipe."""
+    """Read a log or a paste, in one pass since it may be a pipe."""
     log, total = OomLog(), 0
 
     def through_log() -> Iterator[bytes]:
@@ -135,8 +152,10 @@ def _both_ends(blocks: Iterable[bytes], gaps: list[str]) -> bytes:
         size += len(block)
         while size > half:
             size, cut = size - len(end.popleft()), True
-    gaps += [f"The text is too long: only its first and last {MAX_TEXT >> 21} MiB were searched for stacks."] * cut
-    return b"".join((start, b"\n" * cut, *end))
+    if cut:
+        gaps.append(f"The text is too long: only its first and last {MAX_TEXT >> 21} MiB were searched for stacks.")
+        start += b"\n"
+    return b"".join((start, *end))
 
 
 def _together(named: list[tuple[str, Snapshot]]) -> Snapshot:
@@ -157,7 +176,7 @@ def _together(named: list[tuple[str, Snapshot]]) -> Snapshot:
 
 
 def _apart_from(whole: Snapshot, part: Snapshot) -> Snapshot:
-    """Each paste numbers from 1 what it has no id for."""
+    """Renumber the ids that `part` shares with `whole`, since each paste numbers from 1 what it has no id for."""
     taken = _ids(whole)
     used = taken | _ids(part)
     free = (number for number in itertools.count(1) if number not in used)

@@ -1,23 +1,71 @@
-"""Look at a job that hangdoc did not start, for a while, and diagnose it."""
+"""`hangdoc attach`: watch a job that hangdoc did not start for a short while, and make one report."""
 
 import os
 import time
+from collections.abc import Callable
+from contextlib import closing
 
+from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree, is_ours
+from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.errors import HangdocError
 from hangdoc.linux import access, procfs
-from hangdoc.model.diagnosis import ALARMING, Incident
+from hangdoc.model.diagnosis import Incident
 from hangdoc.process_names import SUPERVISOR_NAME
 from hangdoc.watch.examiner import Examiner
-from hangdoc.watch.loop import confirm
+from hangdoc.watch.loop import Watch
+from hangdoc.watch.mode import Mode
+from hangdoc.watch.recording.writer import Recorder
+from hangdoc.watch.reporter import Reporter
+from hangdoc.watch.schedule import AttachSchedule
 from hangdoc.watch.settings import Settings
 
-MOST_LOOKS = 12
-SHORTEST_PAUSE = 1.0
+
+class AttachMode(Mode):
+    def __init__(self, tree: ProcessTree, reporter: Reporter, show: Callable[[Incident], None]) -> None:
+        super().__init__(tree, reporter)
+        self._show = show
+        self.incident: Incident | None = None
+        self.outcome = ""
+
+    def pause(self, seconds: float) -> bool:
+        if self.incident:
+            return False
+        time.sleep(seconds)
+        return self.tree.is_alive()
+
+    def failed(self, error: Exception) -> None:
+        raise error
+
+    def report(self, incident: Incident, ends: bool = False) -> None:
+        self.incident = incident
+        self._show(incident)
+
+    def ended(self, whole: bool, outcome: str, incident: Incident) -> None:
+        self.outcome = outcome
+
+
+def examine(
+    tree: ProcessTree,
+    settings: Settings,
+    catalogue: Catalogue,
+    show: Callable[[Incident], None] = lambda _: None,
+    recorder: Recorder | None = None,
+) -> tuple[Incident, str]:
+    """Return the incident, and a sentence on what was ended if anything was. `show` gets the incident before that."""
+    settings = settings._replace(mode="attach")
+    with closing(Observer(tree, settings.progress, settings.progress_file)) as observer:
+        for path in settings.logs:
+            observer.output.follow(path)
+        mode = AttachMode(tree, Reporter(settings.out, observer.output.ignore), show)
+        Watch(Examiner(observer, settings, catalogue, recorder), AttachSchedule(), mode).run()
+    if not mode.incident:
+        raise HangdocError(f"process {tree.root.pid} ended while hangdoc looked at it")
+    return mode.incident, mode.outcome
 
 
 def tree_of(pid: int) -> ProcessTree:
-    """Raises HangdocError if `pid` is no process that could be watched."""
+    """Return the job whose root is `pid`, or raise HangdocError if that is no process that could be watched."""
     stat = procfs.stat(pid)
     leader = int(procfs.fields(f"/proc/{pid}/status").get("Tgid", pid))
     if leader != pid:
@@ -37,31 +85,8 @@ def tree_of(pid: int) -> ProcessTree:
     return ProcessTree(stat.identity)
 
 
-def observe(examiner: Examiner, settings: Settings) -> Incident:
-    """For `--stall`, or for as long as `--kill-after` needs; a proved deadlock cuts that short."""
-    tracker = examiner.tracker
-    judgement = examiner.look()
-    began = looked = tracker.clock.now
-    wanted = settings.stall
-    while judgement and judgement.verdict != "deadlocked" and looked - began < wanted:
-        time.sleep(max(0.0, min(SHORTEST_PAUSE, began + wanted - tracker.clock.advance() + 0.002)))
-        tracker.pulse()
-        now = tracker.clock.now
-        if now - began >= wanted or now - looked >= wanted / MOST_LOOKS or judgement.may_change_in == 0:
-            judgement, looked = examiner.look(), tracker.clock.now
-            if judgement and judgement.verdict == "stalled" and settings.kill and settings.kill_after:
-                wanted = max(wanted, settings.kill_after)
-    if judgement and settings.stall and judgement.verdict in ALARMING:
-        judgement = confirm(examiner, judgement, everything=True)
-    elif judgement:
-        examiner.capture(judgement, everything=True)
-    if not judgement:
-        raise HangdocError(f"process {tracker.family.root.pid} ended while hangdoc looked at it")
-    return examiner.incident()
-
-
 def denial(incident: Incident) -> str | None:
-    """Why nothing but the kernel's public figures could be read, if that is so."""
+    """Return why nothing but the kernel's public figures could be read, or None if more could."""
     processes = incident.snapshot.processes
     if all(process.blind and not access.may_read(process.pid) for process in processes):
         return f"process {processes[0].pid} may not be traced: {access.denial(processes[0].pid)}"

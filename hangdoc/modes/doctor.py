@@ -18,9 +18,7 @@ from hangdoc.linux.system_calls import PR_SET_PDEATHSIG, PR_SET_PTRACER
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Process
 from hangdoc.modes import attach
-from hangdoc.track.tracker import Tracker
 from hangdoc.units import format_size, plural
-from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.settings import Settings
 
 START_DEADLINE = 30.0
@@ -48,9 +46,8 @@ class Ability(NamedTuple):
 
 def examine(pid: int | None, settings: Settings) -> list[Ability]:
     with _patient(pid) as target:
-        settings = settings._replace(stall=0 if pid else OBSERVE)
-        with closing(Tracker(attach.tree_of(target), settings)) as tracker:
-            incident = attach.observe(Examiner(tracker, Catalogue()), settings)
+        settings = settings._replace(stall=0 if pid else OBSERVE, kill=False)
+        incident, _ = attach.examine(attach.tree_of(target), settings, Catalogue())
         processes = incident.snapshot.processes
         found = [_tracing(processes, pid), _python(processes), _native(processes)]
         found.append(_output(incident) if pid else _proof(incident))
@@ -97,7 +94,8 @@ def _tracing(processes: tuple[Process, ...], pid: int | None) -> Ability:
 def _python(processes: tuple[Process, ...]) -> Ability:
     if lacking := [process for process in processes if process.blind]:
         gap = _gap(lacking, "Python stacks")
-        return Ability("FAIL", "py-spy", gap + " Reinstall hangdoc, which brings py-spy." * ("not be started" in gap))
+        remedy = " Reinstall hangdoc, which brings py-spy." if "not be started" in gap else ""
+        return Ability("FAIL", "py-spy", gap + remedy)
     versions = sorted({process.python for process in processes if process.python})
     if not versions:
         return Ability("note", "py-spy", "no process of the job is Python")

@@ -3,11 +3,11 @@
 import msgspec
 
 from hangdoc.errors import HangdocError
-from hangdoc.model.diagnosis import Diagnosis, Incident
+from hangdoc.model.diagnosis import Decision, Diagnosis, Incident
 from hangdoc.model.environment import Environment
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
-from hangdoc.report.rewrite import rewrite
+from hangdoc.report.rewrite import as_valid_text
 
 FORMAT = 1
 LARGEST = 256 << 20
@@ -22,17 +22,22 @@ class Extras(Record, frozen=True):
     environment: Environment = Environment()
     redacted: bool = False
     """Its secrets have been removed."""
+    action: str = ""
+    """Why the job was ended, or else the option that would have ended it. It is empty unless hangdoc watched it."""
+    decisions: tuple[Decision, ...] = ()
+    """For a replayed recording, the verdict and the action at each look."""
 
 
 def to_json(incident: Incident) -> bytes:
     try:
         return _encode(incident)
-    except UnicodeEncodeError:  # A path or an argument that was not UTF-8.
-        return _encode(rewrite(incident, lambda text: text.encode(errors="replace").decode()))
+    except UnicodeEncodeError:
+        return _encode(as_valid_text(incident))
 
 
 def _encode(incident: Incident) -> bytes:
-    parts = (Header(FORMAT), incident.diagnosis, Extras(incident.environment, incident.redacted), incident.snapshot)
+    extras = Extras(incident.environment, incident.redacted, incident.action, incident.decisions)
+    parts = (Header(FORMAT), incident.diagnosis, extras, incident.snapshot)
     fields = {name: value for part in parts for name, value in msgspec.structs.asdict(part).items()}
     return msgspec.json.format(msgspec.json.encode(fields), indent=1) + b"\n"
 
@@ -53,4 +58,4 @@ def from_json(data: bytes, name: str = "the incident") -> Incident:
         raise HangdocError(f"{name} is not a report that this hangdoc can read: {error}") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise HangdocError(f"{name} is damaged or cut off ({error}); copy it again") from None
-    return Incident(snapshot, diagnosis, extras.environment, extras.redacted)
+    return Incident(snapshot, diagnosis, *msgspec.structs.astuple(extras))

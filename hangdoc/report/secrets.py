@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from urllib.parse import quote, unquote
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hangdoc.model.diagnosis import Incident
-from hangdoc.report.rewrite import rewrite
+from hangdoc.report.rewrite import T, rewrite
 
 MASK = "[redacted]"
 SHORTEST = 6
@@ -51,8 +52,8 @@ _MAY_HOLD_ONE = re.compile(r"[=@-]|(?<!:):(?!:)|earer|hooks|_\w{20}|AIza|ya29|da
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}$")
 
 
-def _secret_values(variables: Iterable[tuple[str, str]]) -> set[str]:
-    """The values of secret-looking variables, and the secrets inside any other."""
+def secret_values(variables: Iterable[tuple[str, str]]) -> set[str]:
+    """Return the values of secret-looking variables, and the secrets inside any other."""
     found: set[str] = set()
     for name, value in variables:
         names_a_place = _ABOUT_A_SECRET.search(name) and (value.startswith("/") or len(value) < 16)
@@ -63,33 +64,71 @@ def _secret_values(variables: Iterable[tuple[str, str]]) -> set[str]:
 
 
 def redact(incident: Incident, variables: Iterable[tuple[str, str]] = ()) -> Incident:
-    """A secret that the job's `variables` or a command line show is removed wherever else it appears."""
-    snapshot, secrets = incident.snapshot, _secret_values(variables)
-    kept = tuple(
-        (name, MASK if value in secrets and not _SETTING.fullmatch(value) else value)
-        for name, value in incident.environment.variables
-    )
-    processes = []
-    for process in snapshot.processes:
-        words = list(process.command)
-        for index, (option, value) in enumerate(pairwise(process.command), start=1):
-            if _OPTION.fullmatch(option) and not value.startswith("--"):
-                secrets.add(value)
-                words[index] = MASK
-            elif option in ("-u", "--user") and ":" in value and "curl" in process.command[0]:
-                secrets.add(value.partition(":")[2])
-        for index, word in enumerate(words):
-            # An argument ends where it ends, spaces and quotes or not.
-            option, _, value = word.partition("=")
-            if value and _OPTION.fullmatch(option):
-                secrets.add(value)
-                words[index] = f"{option}={MASK}"
-            secrets.update(_in_text(word))
-        processes.append(replace(process, command=tuple(words)))
-    snapshot = replace(snapshot, processes=tuple(processes), log_tail=tuple(_without_keys(snapshot.log_tail)))
-    return rewrite(
-        Incident(snapshot, incident.diagnosis, replace(incident.environment, variables=kept), True), Scrubber(secrets)
-    )
+    """Return an incident without secrets. One that `variables` or a command shows is removed wherever it appears."""
+    secrets = secret_values(variables)
+    masked = _mask_places(incident, secrets)
+    return rewrite(replace(masked, redacted=True), Scrubber(secrets))
+
+
+class RunningRedaction:
+    """Redacts one record after another as `redact` does an incident, and remembers the secrets that it has met."""
+
+    def __init__(self) -> None:
+        self._variables: set[tuple[str, str]] = set()
+        self._secrets: set[str] = set()
+        self._scrubber, self._scrubs = Scrubber(), 0
+
+    def apply(self, record: T, variables: Iterable[tuple[str, str]]) -> T:
+        new = set(variables) - self._variables
+        self._variables |= new
+        self._secrets |= secret_values(new)
+        masked = _mask_places(record, self._secrets)
+        if len(self._secrets) != self._scrubs:
+            self._scrubber, self._scrubs = Scrubber(self._secrets), len(self._secrets)
+        return rewrite(masked, self._scrubber)
+
+
+def _mask_places(record: T, secrets: set[str]) -> T:
+    """Mask the secrets that are known by where they stand: in a command, a variable or a log's last lines.
+
+    Those of the commands are added to `secrets`.
+    """
+    changed: dict[str, object] = {}
+    for name in record.__struct_fields__:
+        value = getattr(record, name)
+        if name == "command":
+            changed[name] = _masked_command(value, secrets)
+        elif name == "variables":
+            changed[name] = tuple((key, MASK if _is_listed(text, secrets) else text) for key, text in value)
+        elif name in ("log_tail", "tail"):
+            changed[name] = tuple(_without_keys(value))
+        elif name == "processes" and value and isinstance(value[0], Struct):
+            changed[name] = tuple(_mask_places(each, secrets) for each in value)
+        elif isinstance(value, Struct):
+            changed[name] = _mask_places(value, secrets)
+    return replace(record, **changed)
+
+
+def _is_listed(value: str, secrets: set[str]) -> bool:
+    return value in secrets and not _SETTING.fullmatch(value)
+
+
+def _masked_command(command: tuple[str, ...], secrets: set[str]) -> tuple[str, ...]:
+    words = list(command)
+    for index, (option, value) in enumerate(pairwise(command), start=1):
+        if _OPTION.fullmatch(option) and not value.startswith("--"):
+            secrets.add(value)
+            words[index] = MASK
+        elif option in ("-u", "--user") and ":" in value and "curl" in command[0]:
+            secrets.add(value.partition(":")[2])
+    for index, word in enumerate(words):
+        # An argument ends where it ends, spaces and quotes or not.
+        option, _, value = word.partition("=")
+        if value and _OPTION.fullmatch(option):
+            secrets.add(value)
+            words[index] = f"{option}={MASK}"
+        secrets.update(_in_text(word))
+    return tuple(words)
 
 
 class Scrubber:
@@ -119,7 +158,7 @@ def _masked(match: re.Match[str]) -> str:
 
 
 def _is_innocent(match: re.Match[str]) -> bool:
-    """`use_auth_token=True`, and a language model's `ms per token: 31.5`."""
+    """Return whether a match is no secret, like `use_auth_token=True` or a language model's `ms per token: 31.5`."""
     value = match["secret"].strip(",;)")
     counted = match[0][:5].lower() == "token" and re.fullmatch(r"[\d.]{1,7}\w{0,2}", value)
     return bool(counted or _SETTING.fullmatch(value) or value.strip("[]}") == MASK.strip("[]"))
@@ -135,7 +174,7 @@ def _spellings(secret: str) -> tuple[str, ...]:
 
 
 def _without_keys(lines: tuple[str, ...]) -> Iterator[str]:
-    """The body of a PEM key, even one that began before the first of these lines."""
+    """Mask the body of a PEM key, even of one that began before the first of these lines."""
     marks = [line for line in lines if "PRIVATE KEY-----" in line]
     inside = bool(marks) and "-----BEGIN" not in marks[0]
     for line in lines:

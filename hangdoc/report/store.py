@@ -4,8 +4,10 @@ import os
 import re
 import stat
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
+from hangdoc import deadline
 from hangdoc.errors import HangdocError
 from hangdoc.model.diagnosis import Incident
 from hangdoc.report import document, folder, formats
@@ -14,20 +16,24 @@ REPORT = "report.json"
 PAGES = {"report.md": "markdown", "report.html": "html"}
 
 
-def save(incident: Incident, out: Path, owner: tuple[int, int] | None = None) -> Path:
-    """The folder appears whole or not at all. With `owner`, a uid and a gid, it is theirs when it does."""
+def save(incident: Incident, out: Path, owner: tuple[int, int] | None = None, seconds: float | None = None) -> Path:
+    """Write a new incident folder in `out`, whole or not at all, and return its path.
+
+    With `owner`, a uid and a gid, it is theirs when it appears. With `seconds`, a disk is not waited for any longer.
+    """
     files = {REPORT: document.to_json(incident)} | {file: _page(incident, name) for file, name in PAGES.items()}
     snapshot = incident.snapshot
     stamp = re.findall(r"\d+", snapshot.taken[:19].replace("-", "").replace(":", ""))
     name = "-".join([*stamp, *(str(process.pid) for process in snapshot.processes[:1]), incident.diagnosis.verdict])
+    publish = partial(folder.publish, out, name, files, owner)
     try:
-        return folder.publish(out, name, files, owner)
+        return publish() if seconds is None else deadline.within(seconds, out, publish)
     except OSError as error:
         raise HangdocError(f"cannot write to {out}: {error.strerror}; choose another folder with --out") from None
 
 
 def _page(incident: Incident, name: str) -> bytes:
-    """A fault in a renderer must not cost the evidence, nor keep a hung job alive."""
+    """Render one page. A fault in a renderer must not cost the evidence, nor keep a hung job alive."""
     try:
         return formats.render(incident, name).encode(errors="replace")
     except Exception as error:
@@ -35,7 +41,7 @@ def _page(incident: Incident, name: str) -> bytes:
 
 
 def load(path: Path) -> Incident:
-    """From an incident's folder, or any of its files."""
+    """Open an incident, given its folder or any of its files."""
     if os.path.isdir(path):
         path /= REPORT
     elif path.name in PAGES and os.path.exists(path.with_name(REPORT)):
@@ -54,7 +60,7 @@ def is_incident(path: Path) -> bool:
 
 
 def only_incident(path: Path) -> Path:
-    """This folder, or the one incident in it."""
+    """Return this folder if it is an incident, or else the one incident in it."""
     found = [path] if is_incident(path) else find([path])
     if len(found) > 1:
         raise HangdocError(f"{path} holds {len(found)} incidents; name one, or those of one job, such as {found[-1]}")
@@ -65,7 +71,7 @@ def only_incident(path: Path) -> Path:
 
 
 def find(folders: Iterable[str | Path]) -> list[Path]:
-    """The incidents in these folders or one level deeper, oldest first. What may not be read is passed over."""
+    """Return the incidents in these folders or one level deeper, oldest first. What may not be read is passed over."""
     found: dict[str, tuple[str, int, Path]] = {}
     for child in (child for each in folders for child in _children(Path(each))):
         for path in [child] if is_incident(child) else _children(child):

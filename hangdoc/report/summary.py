@@ -21,14 +21,14 @@ MOST_HOSTS = 4
 
 class Row(NamedTuple):
     label: str
-    """Empty where it continues the row above."""
+    """It is empty where the row continues the one above."""
     text: str
     lines: tuple[str, ...] = ()
-    """Shown below the text as they are, unwrapped."""
+    """These are shown below the text as they are, unwrapped."""
 
 
 def plain(text: str) -> str:
-    """A job's text, unable to drive a terminal, break a line or reorder what follows."""
+    """Return a job's text so that it cannot drive a terminal, break a line or reorder what follows."""
     if text.isprintable():
         return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c for c in text)
@@ -65,7 +65,7 @@ def short_command(process: Process) -> str:
 
 
 def identity(snapshot: Snapshot, process: Process) -> str:
-    """`pid 7 on node2, 1 in its container`. One host goes without saying."""
+    """Return a phrase such as `pid 7 on node2, 1 in its container`. The host is left out if there is only one."""
     spread = process.host and any(other.host != process.host for other in snapshot.processes)
     inner = f", {process.inner_pid} in its container" if process.inner_pid else ""
     return f"pid {process.pid}{f' on {process.host}' if spread else ''}{inner}"
@@ -130,6 +130,8 @@ def rows(incident: Incident) -> list[Row]:
         found += [Row("Memory", title, tuple(lines)) for title, lines in memory.sections(snapshot)]
     if first:
         found.append(Row("Fix", first.remedy))
+    if diagnosis.verdict == "stalled":
+        found.append(Row("Spared", spared(incident)))
     found += [Row("Also", f"{f.summary} {f.remedy}") for f in findings[1:] if _is_shortage(f)][:1]
     found += [Row("See", link) for link in (first.links[:1] if first else ())]
     if diagnosis.collect:
@@ -137,8 +139,14 @@ def rows(incident: Incident) -> list[Row]:
     return found if snapshot.live else [*found, *_log_rows(snapshot)]
 
 
+def spared(incident: Incident) -> str:
+    """Return what keeps a stalled job from being called hung, and the option that ends it all the same."""
+    option = incident.action or "--kill-after DURATION would end it"
+    return f"{incident.diagnosis.spared_by} {option[0].upper()}{option[1:]}.".strip()
+
+
 def _log_rows(snapshot: Snapshot) -> list[Row]:
-    """A saved log is read for its memory events, so each gets its own cause."""
+    """Return the rows for a saved log, which is read for its memory events, so that each gets its own cause."""
     found, advised = [], set()
     for event in snapshot.oom:
         told = memory.sections(replace(snapshot, oom=(event,))) or [(memory.headline(event), memory.details(event))]
@@ -151,7 +159,7 @@ def _log_rows(snapshot: Snapshot) -> list[Row]:
 
 
 def _whereabouts(incident: Incident) -> str:
-    """Where to log in, for the processes of the chain, if that is not plain."""
+    """Return the hosts and containers of the chain's processes, where their PIDs alone would not find them."""
     snapshot = incident.snapshot
     pids = {link.pid for link in incident.diagnosis.chain}
     places = [
@@ -189,7 +197,7 @@ def gaps(incident: Incident) -> list[str]:
 
 
 def title(incident: Incident) -> str:
-    """For an issue."""
+    """Return a title for an issue."""
     diagnosis = incident.diagnosis
     first = next(iter(diagnosis.findings), None)
     verdicts = {"hung": "Hang", "deadlocked": "Deadlock", "stalled": "Stall"}
@@ -205,7 +213,7 @@ def title(incident: Incident) -> str:
 
 
 def search_link(diagnosis: Diagnosis) -> str:
-    """Other reports of this hang: by hangdoc, or by people who pasted the same frames."""
+    """Return a link that finds other reports of this hang, made by hangdoc or pasted with the same frames."""
     if not diagnosis.fingerprint:
         return ""
     frames = " AND ".join(f'"{frame}"' for frame in diagnosis.key_frames[:2])

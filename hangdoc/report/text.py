@@ -2,8 +2,12 @@
 
 import os
 import textwrap
+from collections.abc import Sequence
+from itertools import groupby
 
-from hangdoc.model.diagnosis import ALARMING, Diagnosis, Incident
+from msgspec.structs import replace
+
+from hangdoc.model.diagnosis import ALARMING, Decision, Diagnosis, Incident
 from hangdoc.report import summary
 from hangdoc.report.summary import clip, headline, plain
 from hangdoc.units import plural
@@ -21,7 +25,7 @@ def wants_colour(fd: int) -> bool:
 
 
 def render(incident: Incident, colour: bool) -> str:
-    """It lands in the job's own log, so it quotes nothing of that log: a quoted failure would read as a new one."""
+    """Return the text. It lands in the job's own log, and quotes none of that: a failure would read as a new one."""
 
     def paint(text: str, code: str) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if colour else text
@@ -45,8 +49,25 @@ def render(incident: Incident, colour: bool) -> str:
     if len(gaps) > MOST_GAPS:
         gaps[MOST_GAPS:] = [f"{len(gaps) - MOST_GAPS} more, in the JSON."]
     missing = [paint(f"Missing: {plain(gap)}", DIM) for gap in gaps]
-    blocks = [[f"{verdict}  {plain(headline(incident))}"], rows, chain(diagnosis, in_rings=False), below, missing]
+    top = [f"{verdict}  {plain(headline(incident))}"]
+    blocks = [decisions(incident.decisions), top, rows, chain(diagnosis, in_rings=False), below, missing]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def decisions(over_time: Sequence[Decision]) -> list[str]:
+    """Return a table of a recording's verdicts and Actions. Equal looks in a row share a line."""
+    lines = [f"{'TIME':>10}  {'VERDICT':10}  {'ACTION':13}  WHY"] if over_time else []
+    for _, group in groupby(over_time, lambda each: replace(each, at=0.0)):
+        first, *rest = group
+        notes = [first.why] if first.why else []
+        if first.processes:
+            notes.insert(0, f"pid {', '.join(map(str, first.processes))}")
+        if rest:
+            notes.append(f"the same in {plural(len(rest), 'more look')}, until {rest[-1].at:.1f} s")
+        if first.recorded:
+            notes.append(f"THE LIVE RUN DIFFERED: {first.recorded}")
+        lines.append(plain(f"{first.at:8.1f} s  {first.verdict:10}  {first.action:13}  {'; '.join(notes)}").rstrip())
+    return lines
 
 
 def chain(diagnosis: Diagnosis, in_rings: bool) -> list[str]:

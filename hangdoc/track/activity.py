@@ -1,22 +1,22 @@
-"""From one look to the next: which threads computed, which moved, and which only woke into the same wait."""
+"""Work out, from one look to the next, which threads computed, which moved, and which only woke into the same wait."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hangdoc.capture.clock import Clock
-from hangdoc.capture.process import Look
-from hangdoc.linux.tasks import Counters, Task, scheduler_clock
+from hangdoc.model.look import ProcessLook, ThreadCounts
 from hangdoc.model.snapshot import SCRIPT, Activity, Frame, Thread, Wait
+from hangdoc.track.timeline import Timeline
 
 # A timer's wake-up costs tens of microseconds. Work comes in longer slices: (share of a core, nanoseconds a slice).
 COMPUTING = ((0.10, 200_000), (0.01, 2_000_000))
 HANDING_ON = 0.02
 """The share of a core from which short slices are work too, if other threads and not timers start them."""
 BULK_BYTES = 64 << 10
-"""A second."""
+"""Bytes a second above which input and output count as work."""
 LINE_BYTES = 512
-# Being interrupted and released costs a thread this much.
-TRACING = Counters(cpu=5_000_000, slices=4)
+"""Bytes a slice below which a thread's writes are taken for the lines of a log."""
+# Being interrupted and released by hangdoc costs a thread up to this many nanoseconds and slices.
+TRACING_CPU, TRACING_SLICES = 5_000_000, 4
 SPIN_PLACES = 6
 MOST_PLACES = 20_000
 
@@ -26,16 +26,18 @@ class Interval(NamedTuple):
 
     seconds: float
     printed: int | None
-    """Bytes of output; None where that cannot be seen."""
+    """How many bytes it printed, or None where that cannot be seen."""
     connected: bool
-    traced: bool
+    """Whether anything on its network opened a connection."""
+    traced: bool = False
+    """Whether hangdoc interrupted this process."""
 
 
 @dataclass
-class Trace:
-    """One thread's past. Times are moments on the job's clock."""
+class ThreadPast:
+    """What is remembered of one thread. Each time is the moment on the job's clock at which it was last so."""
 
-    task: Task
+    counts: ThreadCounts
     wait: Wait
     frames: tuple[Frame, ...] | None = None
     ran: float | None = None
@@ -44,7 +46,7 @@ class Trace:
     called: float | None = None
     """It ran while something on its network opened a connection."""
     offline_at: float | None = None
-    """It was followed, and opened none. That holds until it next moves."""
+    """Its system calls were followed, and it opened no connection. That holds until it next moves."""
     last_scheduled: float | None = None
     steady_since: float | None = None
     """It has burned CPU ever since, in one native call or in a few lines of Python."""
@@ -57,126 +59,155 @@ class Trace:
     """hangdoc has stopped it since the last look, and the kernel counts that as a wait."""
 
 
+class Effort(NamedTuple):
+    """What the kernel's figures say that one thread did between two looks."""
+
+    ran: bool
+    burning: bool
+    """It used the processor in slices too long for a timer's wake-ups, or wanted to."""
+    share: float
+    slices: int
+    read: int
+    written: int
+
+
 class ProcessActivity:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self.traces: dict[int, Trace] = {}
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self.threads: dict[int, ThreadPast] = {}
         self._places: set[int] = set()
         self._socket_bytes: dict[str, int] = {}
         self._socket_users: dict[str, int] = {}
 
-    def start(self, look: Look) -> None:
-        """The first look at a process that was there before hangdoc."""
-        scheduler_now = scheduler_clock()
-        for thread in look.process.threads:
-            if task := look.tasks.get(thread.tid or 0):
-                self.traces[task.tid] = trace = Trace(task, thread.wait, thread.frames)
-                if scheduler_now and task.last_scheduled and task.state != "R":
-                    trace.last_scheduled = self._clock.now - max(0.0, scheduler_now - task.last_scheduled)
-                self._places.add(_place(thread))
-                self._note_steadiness(trace, thread, look, burning=task.state == "R")
+    def start(self, look: ProcessLook) -> None:
+        """Take the first look at a process that was there before hangdoc, and so may have done anything until now."""
+        threads = {thread.tid: thread for thread in look.process.threads}
+        for counts in look.counts:
+            thread = threads[counts.tid]
+            self.threads[counts.tid] = past = ThreadPast(counts, thread.wait, thread.frames)
+            if counts.blocked_for is not None:
+                past.last_scheduled = self._timeline.now - counts.blocked_for
+            self._places.add(_place(thread))
+            self._note_steadiness(past, thread, counts, burning=counts.state == "R")
         self._socket_bytes = look.socket_bytes
 
-    def update(self, look: Look, interval: Interval, main_ran_at: float | None) -> None:
-        threads = {thread.tid: thread for thread in look.process.threads if thread.tid in look.tasks}
+    def update(self, look: ProcessLook, interval: Interval, main_ran_at: float | None) -> None:
+        """Take a later look. `main_ran_at` is when the main thread last ran, if the pulses tell that more exactly."""
+        threads = {thread.tid: thread for thread in look.process.threads if thread.tid}
+        traffic = self._traffic(threads, look.socket_bytes)
+        pasts = {counts.tid: self.threads.get(counts.tid) or _newborn(counts.tid) for counts in look.counts}
+        written = sum(counts.written - pasts[counts.tid].counts.written for counts in look.counts)
+        beyond_output = interval.printed is None or written > interval.printed
+        exiting = _is_exiting(look)
+        for counts in look.counts:
+            past, sent = pasts[counts.tid], traffic.get(counts.tid, 0) + traffic.get(None, 0)
+            self._advance(past, threads[counts.tid], counts, interval, sent, beyond_output, exiting)
+            if counts.tid == look.process.pid and main_ran_at is not None and past.ran == self._timeline.now:
+                past.ran = main_ran_at
+        self.threads = pasts
+
+    def of(self, tid: int | None) -> Activity:
+        past, age = self.threads.get(tid or 0), self._timeline.age
+        if not past:
+            return Activity()
+        blocked_for = age(past.last_scheduled if past.ran is None else past.ran)
+        moved = max((moment for moment in (past.moved, past.called) if moment is not None), default=None)
+        return Activity(age(past.ran), age(past.computed), age(moved), past.spinning, blocked_for)
+
+    def _traffic(self, threads: dict[int, Thread], socket_bytes: dict[str, int]) -> dict[int | None, int]:
+        """Return the bytes that sockets have newly moved, by the thread that last waited on each, or else by None."""
         for tid, thread in threads.items():
-            self._socket_users.update((channel.name, tid or 0) for channel in thread.wait.channels)
-        self._socket_users = {name: tid for name, tid in self._socket_users.items() if name in look.socket_bytes}
+            self._socket_users.update((channel.name, tid) for channel in thread.wait.channels)
+        self._socket_users = {name: tid for name, tid in self._socket_users.items() if name in socket_bytes}
         traffic: dict[int | None, int] = {}
-        for name, total in look.socket_bytes.items():
+        for name, total in socket_bytes.items():
             user = self._socket_users.get(name)
             user = user if user in threads else None
             traffic[user] = traffic.get(user, 0) + total - self._socket_bytes.get(name, 0)
-        self._socket_bytes = look.socket_bytes
-        written = sum(task.written - self._before(task).task.written for task in look.tasks.values())
-        beyond_output = interval.printed is not None and written > interval.printed
-        traces = {}
-        for tid, task in look.tasks.items():
-            traces[tid] = trace = self._before(task)
-            sent = traffic.get(tid, 0) + traffic.get(None, 0)
-            self._advance(trace, threads[tid], look, interval, sent, beyond_output)
-            if tid == look.process.pid and main_ran_at is not None and trace.ran == self._clock.now:
-                trace.ran = main_ran_at
-        self.traces = traces
-
-    def of(self, tid: int | None) -> Activity:
-        trace, age = self.traces.get(tid or 0), self._clock.age
-        if not trace:
-            return Activity()
-        blocked_for = age(trace.last_scheduled if trace.ran is None else trace.ran)
-        moved = max((moment for moment in (trace.moved, trace.called) if moment is not None), default=None)
-        return Activity(age(trace.ran), age(trace.computed), age(moved), trace.spinning, blocked_for)
-
-    def _before(self, task: Task) -> Trace:
-        if task.tid in self.traces:
-            return self.traces[task.tid]
-        return Trace(task._replace(state="S", counters=Counters(0, 0), read=0, written=0), Wait("sleep", timed=True))
+        self._socket_bytes = socket_bytes
+        return traffic
 
     def _advance(
-        self, trace: Trace, thread: Thread, look: Look, interval: Interval, sent: int, beyond_output: bool
+        self,
+        past: ThreadPast,
+        thread: Thread,
+        counts: ThreadCounts,
+        interval: Interval,
+        sent: int,
+        beyond_output: bool,
+        exiting: bool,
     ) -> None:
-        now, before, task = self._clock.now, trace.task, look.tasks[trace.task.tid]
-        cpu, slices = task.counters.cpu - before.counters.cpu, task.counters.slices - before.counters.slices
-        read, written = task.read - before.read, task.written - before.written
-        only_traced = (
-            interval.traced
-            and cpu <= TRACING.cpu
-            and slices <= TRACING.slices
-            and not (read or written)
-            and before.state == task.state != "R"
-            and (before.syscall and before.syscall.sp) == (task.syscall and task.syscall.sp)
-            and (thread.wait.kind, thread.wait.holder) == (trace.wait.kind, trace.wait.holder)
-        )
-        ran = (task.counters != before.counters or task.state == "R") and not only_traced
-        slice_length = cpu / max(slices, 1)
-        never_waited = trace.computing if trace.interrupted else task.blocks == before.blocks is not None
-        starved = before.state == task.state == "R" and (slices == 0 or slice_length >= COMPUTING[0][1] or never_waited)
-        share = cpu / 1e9 / max(interval.seconds, 0.25)
-        burning = starved or any(share >= least and slice_length >= length for least, length in COMPUTING)
-        bulk = (
-            read + written + sent >= BULK_BYTES * max(interval.seconds, 1)
-            and (read + written + sent) / max(slices, 1) >= LINE_BYTES
-        )
-        woken = _was_woken(trace.wait, thread.wait, interval)
-        trace.computing = ran and (burning or bulk or (woken and share >= HANDING_ON))
+        now = self._timeline.now
+        ran, burning, share, slices, read, written = _effort(past, thread, counts, interval)
+        moved_bytes = read + written + sent
+        bulk = moved_bytes >= BULK_BYTES * max(interval.seconds, 1) and moved_bytes / max(slices, 1) >= LINE_BYTES
+        woken = _was_woken(past.wait, thread.wait, interval)
+        past.computing = ran and (burning or bulk or (woken and share >= HANDING_ON))
         wait = thread.wait
-        if wait.kind == "running" and not trace.computing and trace.wait.timed and trace.frames == thread.frames:
-            wait = trace.wait  # Caught between two of the same waits.
+        if wait.kind == "running" and not past.computing and past.wait.timed and past.frames == thread.frames:
+            wait = past.wait  # It was caught between two of the same waits.
         place = _place(thread) if wait is thread.wait else None
         if ran:
-            trace.ran = now
-            if trace.computing:
-                trace.computed = now
+            past.ran = now
+            if past.computing:
+                past.computed = now
             # A heartbeat logs lines and reads /proc. During an exit, though, any bytes may be the last results.
-            in_lines = written < LINE_BYTES * max(slices, 1) and not _is_exiting(look)
-            wrote = written > 0 and not in_lines and (beyond_output or interval.printed is None)
-            received = read > 0 and (bool(wait.channels or trace.wait.channels) or _is_exiting(look))
+            in_lines = written < LINE_BYTES * max(slices, 1) and not exiting
+            wrote = written > 0 and not in_lines and beyond_output
+            received = read > 0 and (bool(wait.channels or past.wait.channels) or exiting)
             # A connection that opens and closes between two looks shows only in the network's own count.
             called = interval.connected and thread.daemon is False and slices > 1 and wait.kind != "lock"
-            arrived = place is not None and place not in self._places and not trace.computing and bool(thread.frames)
+            arrived = place is not None and place not in self._places and not past.computing and bool(thread.frames)
             if woken or received or wrote or sent or arrived:
-                trace.moved = now
-            if called and (trace.offline_at is None or max(trace.moved or 0, trace.computed or 0) > trace.offline_at):
-                trace.called = now
+                past.moved = now
+            if called and (past.offline_at is None or max(past.moved or 0, past.computed or 0) > past.offline_at):
+                past.called = now
         if place is not None:
             self._places = {place} if len(self._places) > MOST_PLACES else self._places
             self._places.add(place)
-        self._note_steadiness(trace, thread, look, burning and ran and not (read or written))
-        trace.frames, trace.interrupted = thread.frames, False
-        trace.task, trace.wait = task, Wait("running") if trace.spinning else wait
+        self._note_steadiness(past, thread, counts, burning and ran and not (read or written))
+        past.frames, past.interrupted = thread.frames, False
+        past.counts, past.wait = counts, Wait("running") if past.spinning else wait
 
-    def _note_steadiness(self, trace: Trace, thread: Thread, look: Look, burning: bool) -> None:
-        digest = look.digests.get(trace.task.tid)
-        trace.steady_in.add(hash(thread.frames))
-        same_call = None in (digest, trace.digest) or digest == trace.digest
+    def _note_steadiness(self, past: ThreadPast, thread: Thread, counts: ThreadCounts, burning: bool) -> None:
+        past.steady_in.add(hash(thread.frames))
+        same_call = None in (counts.digest, past.digest) or counts.digest == past.digest
         burning = burning and thread.wait.kind in ("running", "gil")
-        if not burning or not same_call or len(trace.steady_in) > SPIN_PLACES or trace.steady_since is None:
-            trace.steady_since = self._clock.now if burning else None
-            trace.steady_in, trace.spinning, trace.probed_at = {hash(thread.frames)}, False, None
-        trace.digest = digest
+        if not burning or not same_call or len(past.steady_in) > SPIN_PLACES or past.steady_since is None:
+            past.steady_since = self._timeline.now if burning else None
+            past.steady_in, past.spinning, past.probed_at = {hash(thread.frames)}, False, None
+        past.digest = counts.digest
 
 
-def _is_exiting(look: Look) -> bool:
+def _newborn(tid: int) -> ThreadPast:
+    return ThreadPast(ThreadCounts(tid, "S", (0, 0)), Wait("sleep", timed=True))
+
+
+def _effort(past: ThreadPast, thread: Thread, counts: ThreadCounts, interval: Interval) -> Effort:
+    before = past.counts
+    cpu, slices = counts.counters[0] - before.counters[0], counts.counters[1] - before.counters[1]
+    read, written = counts.read - before.read, counts.written - before.written
+    only_traced = (
+        interval.traced
+        and cpu <= TRACING_CPU
+        and slices <= TRACING_SLICES
+        and not (read or written)
+        and before.state == counts.state != "R"
+        and before.stack_pointer == counts.stack_pointer
+        and (thread.wait.kind, thread.wait.holder) == (past.wait.kind, past.wait.holder)
+    )
+    ran = (counts.counters != before.counters or counts.state == "R") and not only_traced
+    slice_length = cpu / max(slices, 1)
+    never_waited = past.computing if past.interrupted else counts.blocks == before.blocks is not None
+    starved = before.state == counts.state == "R" and (slices == 0 or slice_length >= COMPUTING[0][1] or never_waited)
+    share = cpu / 1e9 / max(interval.seconds, 0.25)
+    burning = starved or any(share >= least and slice_length >= length for least, length in COMPUTING)
+    return Effort(ran, burning, share, slices, read, written)
+
+
+def _is_exiting(look: ProcessLook) -> bool:
+    if not look.process.threads:
+        return True
     main = look.process.threads[0]
     in_script = main.frames and main.frames[-1].function in SCRIPT
     return not in_script or main.wait.kind == "shutdown"
@@ -187,7 +218,7 @@ def _place(thread: Thread) -> int:
 
 
 def _was_woken(before: Wait, after: Wait, interval: Interval) -> bool:
-    """Of a thread that has run: whether something other than a timeout must have been the reason."""
+    """Return whether a thread that has run must have been woken by something other than a timeout."""
     untimed = any(not wait.timed and wait.kind not in ("running", "unknown") for wait in (before, after))
     early = before.expires_in is not None and before.expires_in > interval.seconds + 0.5
     return untimed or early

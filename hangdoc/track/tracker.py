@@ -1,196 +1,184 @@
-"""Follow one job's processes over time, and make snapshots of it."""
-
-import os
-import time
-from collections.abc import Iterable
-from contextlib import suppress
-from datetime import datetime, timezone
-from typing import Protocol
+"""Take a job's observations one after another, and make a snapshot of it at any point."""
 
 from msgspec.structs import replace
 
-from hangdoc.capture.clock import Clock
-from hangdoc.capture.gpu.nvml import Gpus, GpuSample
-from hangdoc.capture.output.progress import ProgressMark
-from hangdoc.capture.output.reader import Output
-from hangdoc.capture.process import Look, look_at
-from hangdoc.capture.process_tree import ProcessTree
-from hangdoc.capture.sharing import Sharing
 from hangdoc.diagnose.oom import shortage
-from hangdoc.linux import procfs
-from hangdoc.linux.sockets import connections_opened
+from hangdoc.model.look import (
+    CallProbe,
+    Changes,
+    GpuUse,
+    GrowingStack,
+    JobEnd,
+    Look,
+    NativeLook,
+    Observation,
+    Output,
+    Pulse,
+    SpinProbe,
+    Woken,
+)
 from hangdoc.model.snapshot import Process, Snapshot
 from hangdoc.track.activity import Interval
 from hangdoc.track.events import History
-from hangdoc.track.oom_kills.attribution import KILLED
-from hangdoc.track.oom_kills.losses import Losses
-from hangdoc.track.tracked_process import Member
-from hangdoc.watch.settings import Settings
-
-CAPTURE_SECONDS = 45.0
-MOST_PROCESSES = 1000
-
-
-class GpuSource(Protocol):
-    @property
-    def gap(self) -> str: ...
-
-    def sample(self) -> GpuSample | None: ...
+from hangdoc.track.oom_kills.attribution import KILLED, Departure, OomKills
+from hangdoc.track.oom_kills.last_stacks import LastStacks
+from hangdoc.track.timeline import Timeline
+from hangdoc.track.tracked_process import TrackedProcess
 
 
 class Tracker:
-    def __init__(
-        self,
-        family: ProcessTree,
-        settings: Settings,
-        hook_pipe: int | None = None,
-        command: tuple[str, ...] = (),
-        gpus: GpuSource | None = None,
-    ) -> None:
-        """`gpus` is for trackers that share one, and stays the caller's to close."""
-        self._command = command
-        self.family, self.settings, self._hook_pipe = family, settings, hook_pipe
-        self.clock = Clock()
-        self.output = Output(self.clock, ProgressMark(settings.progress, settings.progress_file, self.clock))
-        self.history = History(self.clock)
-        self.members: dict[int, Member] = {}
-        self._own_gpus = Gpus()
-        self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
-        self.losses = Losses(family.root.pid, self.clock, launched=hook_pipe is not None)
-        self._first_look: float | None = None
-        self._last_look: float | None = None
+    def __init__(self, root: int, stall: float, host: str, command: tuple[str, ...] = ()) -> None:
+        """`command` stands in for the root's own, in case the job ends before any look has seen it."""
+        self.root, self._stall, self._host, self._command = root, stall, host, command
+        self.timeline = Timeline()
+        self.processes: dict[int, TrackedProcess] = {}
+        self.history = History(self.timeline)
+        self.oom_kills = OomKills(root, self.timeline)
+        self.last_stacks = LastStacks(self.timeline)
+        self._has_news = False
+        self._output = Output()
+        self._taken = ""
+        self._first_look_at: float | None = None
+        self._last_look_at: float | None = None
         self._since_last_look: float | None = None
-        self._looked_at = time.monotonic()
-        self._printed = self._connections = 0
-        self._gaps: list[str] = []
-        for path in settings.logs:
-            self.output.follow(path)
+        self._stopped_at = 0.0
+        self._connections = 0
+        self._gaps: tuple[str, ...] = ()
+        self._gpu_gap = ""
+        self._end: JobEnd | None = None
 
-    def pulse(self) -> bool:
-        """True if the job has reported something that calls for a look."""
-        self.clock.advance()
-        gone = []
-        for pid, member in list(self.members.items()):
-            there = member.pulse.beat() and (member.pulse.resident or procfs.alive(member.identity))
-            if not there and pid != self.family.root.pid:
-                gone.append(self.members.pop(pid))
-            elif member.pulse.pace and member.pulse.pace[0]:
-                started = procfs.text(f"/proc/{pid}/task/{pid}/children").split()
-                self._admit(self.family.below([int(child) for child in started if int(child) not in self.members], pid))
-        self.losses.note_gone(gone, self.members.values())
-        self.losses.note_pulse(self.members.values())
-        return self._listen()
+    def add(self, seen: Observation) -> None:
+        match seen:
+            case Pulse():
+                self._add_pulse(seen)
+            case Look():
+                self._add_look(seen)
+            case JobEnd():
+                self._add_end(seen)
+            case Woken():
+                self.processes[seen.pid].note_woken()
+            case GpuUse():
+                self._gpu_gap = seen.gap
+                for pid, busy in seen.busy.items():
+                    self.processes[pid].usage.note_gpu(busy, seen.used_bytes[pid])
+            case NativeLook():
+                self.processes[seen.pid].note_native_look(seen)
+            case SpinProbe():
+                self.processes[seen.pid].note_spin_probe(seen.tid, seen.spinning)
+            case CallProbe():
+                for pid, tid in seen.threads:
+                    self.processes[pid].note_call_probe(tid, seen.offline)
+            case GrowingStack():
+                self.last_stacks.note_stack(seen.pid, seen.frames)
 
-    def sample_gpus(self) -> None:
-        users = [m for m in self.members.values() if m.look and "accelerator" in m.look.process.devices]
-        if users:
-            sample = self.gpus.sample()
-            for member in users:
-                pid = member.identity.pid
-                member.pulse.note_gpu(sample and sample.is_busy(pid), sample and sample.memory_of(pid))
+    @property
+    def has_ended(self) -> bool:
+        return self._end is not None
 
-    def look(self) -> Snapshot:
-        """Waits, holders and Python stacks. Nothing is stopped."""
-        self.clock.advance()
-        stats = self.family.processes()
-        living = [stat for stat in stats if not stat.ended]
-        too_many = len(living) > MOST_PROCESSES
-        self._gaps = [f"Only {MOST_PROCESSES} of its {len(living)} processes were read."] * too_many
-        living = living[:MOST_PROCESSES]
-        self._admit(living)
-        moment = None if self._first_look is None else self.clock.now
-        self.output.discover(stat.pid for stat in living)
-        self._listen()
-        self.history.note_zombies([stat for stat in stats[1:] if stat.ended], moment)
-        if not living or living[0].identity != self.family.root:
-            return self.snapshot()
-        before, self.members = self.members, {stat.pid: self.members[stat.pid] for stat in living}
-        self.losses.note_gone([m for pid, m in before.items() if pid not in self.members], self.members.values())
-        self.losses.note_deaths(self.history.events())
-        self.losses.locate(self.members)
-        sharing = Sharing(self.members, living[0].ppid or None)
-        looks = {stat.pid: look_at(stat, sharing, self.members[stat.pid].look) for stat in living}
-        self._listen()
-        self._absorb(looks)
-        self.history.forget_all_but(self.members)
-        self.losses.note_look(self.members)
-        for look in looks.values():
-            if look.process.uncaught:
-                self.history.note_uncaught(look.process, self.output.tail(), moment)
-        self.sample_gpus()
-        return self.snapshot()
+    def take_news(self) -> bool:
+        """Return whether the job has reported a failure since this was last asked, or since the last look."""
+        news, self._has_news = self._has_news, False
+        return news
 
-    def capture(self, pids: Iterable[int]) -> None:
-        """Add native stacks, which holds each of these processes up for some milliseconds."""
-        deadline = time.monotonic() + max(CAPTURE_SECONDS, 2 * self.settings.stall)
-        for pid in dict.fromkeys(pids):
-            if member := self.members.get(pid):
-                member.capture(in_time=time.monotonic() < deadline)
+    def gpu_memory(self) -> dict[int, int]:
+        """Return the bytes of GPU memory that each process holds, for those that hold any."""
+        return {pid: held for pid, process in self.processes.items() if (held := process.usage.gpu.used_bytes)}
 
-    def snapshot(self, curves: bool = False, status: int | None = None) -> Snapshot:
-        """Of the last look, so not after a later pulse. `curves` adds what only a report needs."""
-        history, logged = self.history.events(), self.output.events()
-        kills = self.losses.kills(history, logged, status)
-        return Snapshot(
-            processes=tuple(member.process(curves) for member in self.members.values() if member.look or curves),
+    def snapshot(self, curves: bool = False) -> Snapshot:
+        """Return the job as the last look showed it, with ages counted from now. `curves` adds the samples."""
+        age, output, status = self.timeline.age, self._output, self._end.status if self._end else None
+        history = self.history.events()
+        logged = [[replace(each.event, age=age(each.at)) for each in stream] for stream in output.events]
+        rumoured = status == 128 - KILLED or any(event.severity == "kill" for events in logged for event in events)
+        kills = self.oom_kills.found([event for event in history if event.kind == "death"], status, rumoured)
+        snapshot = Snapshot(
+            processes=tuple(each.process(curves) for each in self.processes.values() if each.was_looked_at or curves),
             oom=shortage.join(logged, self.history.failures(), self.history.listings(), kills),
             kills=kills,
             history=history,
-            taken=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            taken=self._taken,
             live=True,
-            stall=self.settings.stall,
-            observed=self.clock.age(self._first_look) or 0.0,
+            stall=self._stall,
+            observed=age(self._first_look_at) or 0.0,
             since_last_look=self._since_last_look,
-            since_progress_mark=self.output.mark.age if self.output.visible or self.settings.progress_file else None,
-            logs=self.output.names,
-            log_tail=self.output.tail() if curves else (),
-            gaps=(*self._gaps, *self.output.gaps, *filter(None, [self.gpus.gap])),
+            since_progress_mark=self._since_progress_mark(),
+            logs=output.names,
+            log_tail=output.tail,
+            gaps=(*self._gaps, *output.gaps, *filter(None, [self._gpu_gap])),
         )
+        return self._as_ended(snapshot, status) if self._end else snapshot
 
-    def last_snapshot(self, status: int | None = None) -> Snapshot:
-        """Of a job that has ended. Only its parent knows the status."""
-        self.clock.advance()
-        self._listen()
-        members = self.members.values()
-        self.losses.note_gone([member for member in members if not procfs.alive(member.identity)], members)
-        self.losses.note_end()
-        snapshot = self.snapshot(curves=True, status=status)
-        root, *others = snapshot.processes or [Process(self.family.root.pid)]
+    def _add_pulse(self, pulse: Pulse) -> None:
+        self.timeline.now = pulse.at
+        for beat in pulse.beats:
+            if process := self.processes.get(beat.pid):
+                process.usage.note_beat(beat)
+        self._add_changes(pulse.changes, pulse.at)
+
+    def _add_look(self, look: Look) -> None:
+        self.timeline.now, self._taken = look.at, look.taken
+        # What the first look finds may have happened at any time before.
+        moment = None if self._first_look_at is None else look.at
+        self._add_changes(look.changes, moment)
+        printed = look.output.printed - self._output.printed if look.output.visible else None
+        self._output, self._has_news = look.output, False
+        if not look.processes:
+            return
+        self._end = None
+        interval = None if moment is None else Interval(look.seconds, printed, look.connections != self._connections)
+        self.processes = {each.process.pid: self.processes[each.process.pid] for each in look.processes}
+        self.history.forget_all_but(self.processes)
+        self.last_stacks.forget_all_but(self.processes)
+        for each in look.processes:
+            self.processes[each.process.pid].note_look(each, interval)
+            self.last_stacks.note_look(each.process)
+            self.history.note_uncaught(each.process, look.output.tail, moment)
+        if any(thread.wait.kind == "stopped" for thread in look.processes[0].process.threads[:1]):
+            self._stopped_at = look.at
+        if self._first_look_at is None:
+            self._first_look_at = look.at
+        self._since_last_look, self._last_look_at = self.timeline.age(self._last_look_at), look.at
+        self._connections, self._gaps = look.connections, look.gaps
+
+    def _add_end(self, end: JobEnd) -> None:
+        self.timeline.now, self._taken, self._output, self._end = end.at, end.taken, end.output, end
+        self._add_changes(end.changes, end.at)
+        self.oom_kills.note_gone(Departure(self.root))
+
+    def _add_changes(self, changes: Changes, moment: float | None) -> None:
+        if changes.kills:
+            self.oom_kills.note_counts(changes.kills)
+        if gone := [self.processes[pid] for pid in changes.gone if pid in self.processes]:
+            self._note_gone(gone)
+        for new in changes.new:
+            self.processes[new.pid] = TrackedProcess(new, self._host, self.timeline)
+        for listing in changes.listings:
+            self.history.note_listing(listing)
+        self._has_news |= changes.failure_logged
+        for record in changes.records:
+            is_failure = self.history.note_record(record, moment)
+            self._has_news |= is_failure
+            if is_failure and record.kind == "death" and record.status == KILLED and moment is not None:
+                self.oom_kills.note_gone(Departure(record.pid))
+
+    def _note_gone(self, gone: list[TrackedProcess]) -> None:
+        most = max(process.usage.last_resident for process in self.processes.values())
+        for process in gone:
+            stack, largest = self.last_stacks.of(process.pid), process.usage.last_resident == most
+            self.oom_kills.note_gone(Departure(process.pid, process.seen.name, process.usage, stack, largest))
+            if not self._end:  # The report on a job that has ended shows its processes as they last were.
+                del self.processes[process.pid]
+
+    def _since_progress_mark(self) -> float | None:
+        if self._output.marked_at is None:
+            return None
+        age = self.timeline.age(max(self._output.marked_at, self._stopped_at)) or 0.0
+        # Progress that was seen protects the job for `--stall`, but a file that does not answer shows no lack of it.
+        return None if self._output.mark_hidden and age >= self._stall else age
+
+    def _as_ended(self, snapshot: Snapshot, status: int | None) -> Snapshot:
+        root, *others = snapshot.processes or [Process(self.root)]
+        if status is None and any(kill.pid == self.root and kill.for_memory == "yes" for kill in snapshot.kills):
+            status = KILLED
         root = replace(root, command=root.command or self._command)
-        return replace(snapshot, processes=(root, *others), status=_evident_status(snapshot, status), ended=True)
-
-    def close(self) -> None:
-        self.output.close()
-        self._own_gpus.close()
-
-    def _admit(self, stats: Iterable[procfs.Stat]) -> None:
-        for stat in stats:
-            known = self.members.get(stat.pid)
-            if not stat.ended and not (known and known.identity == stat.identity):
-                self.members[stat.pid] = Member(stat, self.clock)
-
-    def _listen(self) -> bool:
-        urgent = self.output.poll()
-        with suppress(BlockingIOError):
-            if self._hook_pipe is not None and self.history.feed(os.read(self._hook_pipe, 1 << 20)):
-                self.losses.note_deaths(self.history.events())
-                return True
-        return urgent
-
-    def _absorb(self, looks: dict[int, Look]) -> None:
-        now, real, connections = self.clock.now, time.monotonic(), connections_opened(self.family.root.pid)
-        printed = self.output.printed - self._printed if self.output.visible else None
-        interval = Interval(real - self._looked_at, printed, connections != self._connections, traced=False)
-        for pid, look in looks.items():
-            self.members[pid].absorb(look, None if self._first_look is None else interval)
-        if any(thread.wait.kind == "stopped" for thread in looks[self.family.root.pid].process.threads[:1]):
-            self.output.mark.reset()
-        self._since_last_look = self.clock.age(self._last_look)
-        self._first_look = now if self._first_look is None else self._first_look
-        self._last_look, self._looked_at, self._printed, self._connections = now, real, self.output.printed, connections
-
-
-def _evident_status(snapshot: Snapshot, status: int | None) -> int | None:
-    root = snapshot.processes[0].pid if snapshot.processes else None
-    killed = any(kill.pid == root and kill.for_memory == "yes" for kill in snapshot.kills)
-    return KILLED if status is None and killed else status
+        return replace(snapshot, processes=(root, *others), status=status, ended=True)

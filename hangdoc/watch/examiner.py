@@ -1,53 +1,129 @@
-"""Climb from harmless to intrusive, only as far as the verdict needs."""
+"""Gather the evidence on one live job, climbing from harmless to intrusive only as far as the verdict needs."""
+
+import os
+import time
+from collections.abc import Iterable
 
 from hangdoc.capture.environment.survey import Survey
-from hangdoc.diagnose.diagnosis import diagnose, verdict_of
+from hangdoc.capture.observer import Observer
+from hangdoc.diagnose.diagnosis import diagnose
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.diagnose.oom.causes import ended_for_memory
-from hangdoc.diagnose.threads.job import Job
-from hangdoc.diagnose.verdict.judge import Judge, Judgement
-from hangdoc.model.diagnosis import Incident
-from hangdoc.model.snapshot import Snapshot
+from hangdoc.model.diagnosis import Diagnosis, Incident
+from hangdoc.model.look import NativeLook, Observation
 from hangdoc.track.tracker import Tracker
 from hangdoc.watch import probes
+from hangdoc.watch.case import Case, Step
+from hangdoc.watch.policy import Agreement, Ranks
+from hangdoc.watch.recording.entries import Decided, Entry, Header, PartEnded, Surroundings
+from hangdoc.watch.recording.writer import Recorder
+from hangdoc.watch.settings import Settings
+
+CAPTURE_SECONDS = 45.0
+"""The least time that is allowed for capturing all the processes of a job."""
 
 
 class Examiner:
-    def __init__(self, tracker: Tracker, catalogue: Catalogue) -> None:
-        self.tracker, self.catalogue = tracker, catalogue
-        self._survey = Survey()
+    """Whatever the case is given passes through here, and so into the recording if there is one."""
 
-    def look(self) -> Judgement | None:
-        """None if the job has ended."""
-        snapshot = self.tracker.look()
-        if not snapshot.processes or not self.tracker.family.is_alive():
-            return None
-        self._survey.note(snapshot.processes)
-        judge = Judge(Job(snapshot))
-        judgement = verdict_of(judge, self.catalogue)
-        if judgement.verdict == "working" and snapshot.observed and probes.only_spins(self.tracker, judgement):
-            return verdict_of(Judge(Job(self.tracker.snapshot())), self.catalogue)
-        if probes.follow_exit(self.tracker, judge):
-            return self.look()
-        return judgement
+    def __init__(
+        self,
+        observer: Observer,
+        settings: Settings,
+        catalogue: Catalogue,
+        recorder: Recorder | None = None,
+        command: tuple[str, ...] = (),
+    ) -> None:
+        root, host = observer.tree.root.pid, os.uname().nodename
+        self.observer, self.settings, self._recorder = observer, settings, recorder
+        self.tracker = Tracker(root, settings.stall, host, command)
+        self.case = Case(self.tracker, settings, catalogue)
+        self.survey = Survey()
+        self._record(Header.of(root, host, command, settings))
 
-    def capture(self, judgement: Judgement, everything: bool = False) -> None:
-        """What it waits for first. The healthy neighbours of a partial verdict are left alone."""
-        job = Job(self.tracker.snapshot()) if judgement.partial else None
-        others = self.tracker.members if everything or not job else (p for pid in judgement.pids for p in job.tree(pid))
-        self.tracker.capture([*(node.pid for node in judgement.dependencies.nodes), *others])
+    def pulse(self) -> None:
+        self._add(self.observer.pulse())
+        for pid in self.tracker.last_stacks.take_due(self.tracker.oom_kills.limit, self.tracker.processes.values()):
+            self._add(self.observer.growing_stack(pid))
 
-    def incident(self) -> Incident:
-        return self.incident_of(self.tracker.snapshot(curves=True))
+    def glance(self) -> bool:
+        """Return whether the root's main thread is making progress that shows without a look."""
+        if woken := self.observer.woken(self.tracker.root):
+            self._add(woken)
+        return woken is not None
 
-    def last_incident(self, status: int | None) -> Incident | None:
-        """Of a job that has ended by itself, if memory was the cause."""
-        snapshot = self.tracker.last_snapshot(status)
-        return self.incident_of(snapshot) if ended_for_memory(snapshot) else None
+    def sample_gpus(self) -> None:
+        if users := [pid for pid, each in self.tracker.processes.items() if "accelerator" in each.seen.devices]:
+            self._add(self.observer.gpu_use(users))
 
-    def incident_of(self, snapshot: Snapshot) -> Incident:
-        """Redacted here, so that nothing downstream ever holds a secret."""
+    def look(self) -> bool:
+        """Look at the job, and probe the threads whose progress may only be apparent. Return False if it has ended."""
+        look = self.observer.look()
+        self.survey.note(each.process for each in look.processes)
+        self._add(look)
+        if not look.processes or not self.observer.tree.is_alive():
+            return False
+        self.sample_gpus()
+        judge, judgement = self.case.judge()
+        suspects = probes.possible_spinners(self.tracker, judge, judgement)
+        if suspects and all(self._spins(pid, tid) for pid, tid in suspects):
+            return True
+        if callers := probes.possible_callers(self.tracker, judge):
+            self._add(probe := self.observer.probe_calls(callers, self.settings.stall))
+            if probe.offline:
+                return self.look()
+        return True
+
+    def capture(self, everything: bool) -> None:
+        """Capture native stacks, starting with the processes that the main thread waits for.
+
+        The healthy neighbours of a stuck part are left alone, unless `everything` is true.
+        """
+        judge, judgement = self.case.judge()
+        others: Iterable[int] = self.tracker.processes
+        if judgement.partial and not everything:
+            others = (pid for stuck in judgement.pids for pid in judge.job.tree(stuck))
+        deadline = time.monotonic() + max(CAPTURE_SECONDS, 2 * self.settings.stall)
+        for pid in dict.fromkeys([*(node.pid for node in judgement.dependencies.nodes), *others]):
+            if time.monotonic() >= deadline:
+                self._add(NativeLook(pid, gaps=("No native stacks: the time allowed for the whole job ran out.",)))
+                continue
+            for tid in self.tracker.processes[pid].spinners[: probes.MOST_PROBES]:
+                self._spins(pid, tid)
+            if native := self.observer.native_stacks(pid):
+                self._add(native)
+
+    def note_end(self, status: int | None) -> None:
+        """Read what is left of a job whose root has ended."""
+        self._add(self.observer.end(status))
+
+    def note_part_ended(self) -> None:
+        moment = self.observer.clock.advance()
+        self.case.note_part_ended(moment)
+        self._record(PartEnded(moment))
+
+    def decide(self, ranks: Ranks = "alone", agreement: Agreement | None = None) -> Step:
+        step = self.case.decide(ranks, agreement)
+        self._record(Decided(step.diagnosis.verdict, step.action, ranks, agreement))
+        return step
+
+    def incident(self, diagnosis: Diagnosis | None = None, action: str = "") -> Incident:
+        """Return the job as it is now, redacted here so that nothing downstream ever holds a secret."""
         from hangdoc.report.secrets import redact
 
-        incident = Incident(snapshot, diagnose(snapshot, self.catalogue), self._survey.environment(snapshot))
-        return redact(incident, self._survey.variables) if self.tracker.settings.redact else incident
+        snapshot = self.tracker.snapshot(curves=True)
+        environment = self.survey.environment(snapshot)
+        self._record(Surroundings(environment))
+        incident = Incident(snapshot, diagnosis or diagnose(snapshot, self.case.catalogue), environment, action=action)
+        return redact(incident, self.survey.variables) if self.settings.redact else incident
+
+    def _spins(self, pid: int, tid: int) -> bool:
+        self._add(probe := self.observer.probe_spin(pid, tid, self.tracker.processes[pid].is_in_native_call(tid)))
+        return probe.spinning
+
+    def _add(self, seen: Observation) -> None:
+        self._record(seen)
+        self.case.add(seen)
+
+    def _record(self, entry: Entry | Observation) -> None:
+        if self._recorder:
+            self._recorder.write(entry, self.survey)

@@ -2,7 +2,7 @@
 
 import time
 
-from hangdoc.track.tracker import GpuSource
+from hangdoc.capture.gpu.nvml import GpuSource
 from hangdoc.units import format_size
 
 PATIENCE = 5.0
@@ -10,7 +10,7 @@ POLL = 0.25
 
 
 def check(gpus: GpuSource, held: dict[int, int]) -> str:
-    """`held` is what each of the ended processes had. Returns a sentence."""
+    """Return a sentence on what became of the memory. `held` gives the bytes that each ended process had."""
     deadline = time.monotonic() + PATIENCE
     while True:
         sample = gpus.sample()

@@ -1,13 +1,18 @@
 """How a job is watched."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+ModeName = Literal["run", "attach", "watch", "guard"]
 
 
 class Settings(NamedTuple):
+    mode: ModeName = "run"
     stall: float = 60.0
     kill_after: float | None = None
     grace: float = 10.0
     kill: bool = True
+    only_after_oom: bool = False
+    """Whether a job may be ended only if it has run out of memory, as for the jobs that the daemon finds by itself."""
     out: str = "hangdoc-reports"
     logs: tuple[str, ...] = ()
     signatures: tuple[str, ...] = ()
@@ -16,3 +21,5 @@ class Settings(NamedTuple):
     hook: bool = True
     redact: bool = True
     termination_log: str | None = None
+    record: str | None = None
+    verbose: int = 0

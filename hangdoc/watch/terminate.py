@@ -1,16 +1,19 @@
-"""End processes and all that descends from them, and never another that has taken one's PID."""
+"""The one place that signals a job, to end it. It never signals another process that has taken over a PID."""
 
 import os
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.linux import procfs
 from hangdoc.linux.system_calls import PIDFD_OPEN, PIDFD_SEND_SIGNAL, syscall
 from hangdoc.units import plural
+from hangdoc.watch import gpu_release
+from hangdoc.watch.policy import Action
 
 AFTER_KILL = 5.0
 POLL = 0.03
@@ -20,9 +23,9 @@ MOST_NAMED = 5
 class Ending(NamedTuple):
     ended: int
     survivors: list[procfs.Stat]
-    """Those that are stuck in the kernel, or that may not be signalled."""
+    """The processes that are stuck in the kernel, or that may not be signalled."""
     gpu: str = ""
-    """Whether their GPU memory was freed."""
+    """A sentence on whether their GPU memory was freed."""
 
     def __str__(self) -> str:
         text = f"Ended {plural(self.ended, 'process')}."
@@ -32,12 +35,21 @@ class Ending(NamedTuple):
         return f"{text} {self.gpu}".strip()
 
 
-def end(families: Sequence[ProcessTree], grace: float) -> Ending:
+def end(observer: Observer, action: Action, grace: float, gpu_memory: Mapping[int, int] | None = None) -> Ending:
+    """Carry out the policy's `end job` or `end processes`. `gpu_memory` gives the bytes that each process holds."""
+    identities = {pid: process.identity for pid, process in observer.processes.items()}
+    whole = action.kind == "end job"
+    ending = _end_trees([observer.tree] if whole else [ProcessTree(identities[pid]) for pid in action.processes], grace)
+    held = {pid: size for pid, size in (gpu_memory or {}).items() if whole or not procfs.alive(identities[pid])}
+    return ending._replace(gpu=gpu_release.check(observer.gpus, held)) if held else ending
+
+
+def _end_trees(trees: Sequence[ProcessTree], grace: float) -> Ending:
     everyone: set[procfs.Identity] = set()
     living: list[procfs.Stat] = []
     for signals, patience in (((signal.SIGCONT, signal.SIGTERM), grace), ((signal.SIGKILL,), AFTER_KILL)):
         deadline, signalled = time.monotonic() + patience, set[procfs.Identity]()
-        while living := [stat for family in families for stat in family.processes(whole=True) if not stat.ended]:
+        while living := [stat for tree in trees for stat in tree.processes(whole=True) if not stat.ended]:
             found = {stat.identity for stat in living}
             # What a SIGTERM handler starts, to save a checkpoint, gets the rest of the grace.
             if not signalled or signal.SIGKILL in signals:

@@ -2,16 +2,10 @@
 
 import os
 import sys
-from contextlib import closing
 
 import pytest
 
-from hangdoc.capture.process_tree import ProcessTree
-from hangdoc.modes import launch
 from hangdoc.parse.oom.log import OomLog
-from hangdoc.track.tracker import Tracker
-from hangdoc.watch.oom_notices import News
-from hangdoc.watch.settings import Settings
 from tests.hook.outcomes import unchanged
 from tests.support.jobs import until
 from tests.support.pythons import VERSIONS, python
@@ -155,20 +149,19 @@ def test_pytorch(jobs):
     }
 
 
-def test_lost_thread_of_a_job_that_goes_on_is_news_once(jobs):
-    reader, writer = os.pipe2(os.O_NONBLOCK)
+def test_lost_thread_of_a_job_that_goes_on_is_told_once(jobs):
     source = """
-        import signal, threading
+        import threading
         kept = bytes(8 << 20)
         thread = threading.Thread(target=bytearray, args=(1 << 50,))
         thread.start()
         thread.join()
-        print("goes on", flush=True)
-        signal.pause()
     """
-    with open(reader), open(writer, "w"):
-        job = jobs.python(source, env=launch.environment(writer)).says("goes on")
-        with closing(Tracker(ProcessTree(job.identity), Settings(stall=0.1), reader)) as tracker:
-            news = News(tracker)
-            assert "bytes[8388608]  kept" in until(lambda: (tracker.pulse(), news.fresh())[1])
-            assert news.fresh() == ""
+    job = run_python(jobs, textwrap.dedent(source) + UNTIL_TOLD, "--stall", "0.5", "-v").says("died for lack of memory")
+    looks = job.output.count("verdict:")
+    until(lambda: job.output.count("verdict:") > looks + 2, "further looks")
+    (jobs.folder / "done").touch()
+
+    assert status(job) == 0
+    assert "bytes[8388608]  kept" in job.output
+    assert job.output.count("hangdoc: a thread of the job died for lack of memory.") == 1

@@ -3,13 +3,12 @@
 import os
 import pwd
 import re
-import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from hangdoc import __version__
+from hangdoc import __version__, deadline
 from hangdoc.capture.environment import versions
 from hangdoc.capture.gpu.nvml import Gpus
 from hangdoc.linux import procfs
@@ -38,15 +37,14 @@ class Survey:
         self._built: dict[str, str] = {}
         self._os = self._python = ""
         self._accelerated = False
-        self._reader: threading.Thread | None = None
 
     @property
     def variables(self) -> list[tuple[str, str]]:
-        """All that were seen, to find the secrets among. hangdoc's own stand in for a job that died unseen."""
+        """Every variable that was seen, to search for secrets. hangdoc's own stand in for a job that died unseen."""
         return [*self._variables, *os.environ.items()]
 
     def note(self, processes: Iterable[Process], afresh: bool = False) -> None:
-        """A process's variables are read once, and its libraries ever more rarely."""
+        """Read each process's variables once, and its libraries at intervals that keep doubling."""
         seen, pythons, now = set(), [], time.monotonic()
         for process in processes:
             seen.add(key := (process.pid, process.command))
@@ -136,7 +134,7 @@ class Survey:
             self._within_deadline(read_files)
 
     def _note_remains(self, snapshot: Snapshot, root: str) -> None:
-        """What its frames and its command say, for a job that was over before any look saw its packages."""
+        """Find the packages through the job's frames and command, since it may have ended before a look saw them."""
         stacks = [event.frames for event in snapshot.history]
         stacks += [thread.frames for process in snapshot.processes for thread in process.threads[:1]]
         folders = versions.site_folders({frame.file or "": None for frames in stacks for frame in frames})
@@ -157,17 +155,9 @@ class Survey:
                 self._built = self._built | versions.built_for(root, folder)
 
     def _within_deadline(self, read: Callable[[], None]) -> None:
-        """The job's files may be on the very mount that it hangs on."""
-
-        def quietly() -> None:
-            with suppress(OSError, ValueError):
-                read()
-
-        if not (self._reader and self._reader.is_alive()):
-            with suppress(RuntimeError):  # No thread can be started.
-                self._reader = threading.Thread(target=quietly, daemon=True)
-                self._reader.start()
-                self._reader.join(FILES_DEADLINE)
+        """Read some of the job's files, which may be on the very mount that it hangs on."""
+        with suppress(OSError, ValueError):
+            deadline.within(FILES_DEADLINE, f"the installed files of job {id(self)}", read)
 
     def _users(self, variables: dict[str, str]) -> tuple[tuple[str, str], ...]:
         users = []
@@ -186,7 +176,7 @@ def _wanted() -> dict[str, list[str]]:
 
 
 def _gpus() -> tuple[str, tuple[str, ...]]:
-    """Through a reader of its own: a sample taken with the watch's would hide that interval from the verdict."""
+    """Return the driver's version and the cards. Using the watch's own reader would hide an interval from it."""
     with closing(Gpus()) as gpus:
         sample = gpus.sample()
     if not sample:

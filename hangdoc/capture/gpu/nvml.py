@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import msgspec
 
@@ -43,6 +43,14 @@ class GpuSample(NamedTuple):
 
     def memory_of(self, pid: int) -> int | None:
         return self.memory.get(pid)
+
+
+class GpuSource(Protocol):
+    @property
+    def gap(self) -> str:
+        """Why the last sample was None."""
+
+    def sample(self) -> GpuSample | None: ...
 
 
 class _Reading(msgspec.Struct):

@@ -6,74 +6,97 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Protocol
 
+from hangdoc import deadline
 from hangdoc.errors import HangdocError
-from hangdoc.model.memory import OomEvent
+from hangdoc.linux import user_files
+from hangdoc.model.look import LoggedEvent
 from hangdoc.parse.oom.log import OomLog
 
 CHUNK = 256 << 10
 
 
 class Source(Protocol):
-    def size(self) -> int: ...
-
-    def read(self, offset: int, count: int) -> bytes: ...
+    def read(self, offset: int, count: int) -> tuple[bytes, int]:
+        """Return up to `count` bytes from `offset` on, and the size of the whole. Raise OSError if that fails."""
 
 
 class LogFile:
     """A regular file. Reading from a job's pipe or terminal would steal its output, so those are never opened."""
 
-    def __init__(self, path: str) -> None:
-        """Raises OSError."""
-        fd = os.open(path, os.O_PATH)
-        try:
-            found = os.fstat(fd)
-            if not stat.S_ISREG(found.st_mode):
-                raise OSError(0, "it is not a regular file")
-            self._fd = os.open(f"/proc/self/fd/{fd}", os.O_RDONLY | os.O_NONBLOCK)
-        finally:
-            os.close(fd)
+    def __init__(self, path: str, name: str | None = None) -> None:
+        """Open `path`, or raise OSError. `name` is the file's own path, where `path` is a link in /proc."""
+        self._name = name or path
+        self._fd, found = deadline.within(deadline.READING, self._name, lambda: _open_regular(path))
         self.identity = (found.st_dev, found.st_ino)
+        user_files.hold(self._fd, self._name)
 
     @classmethod
     def checked(cls, path: str) -> "LogFile":
+        """Open a file that the user has named, or raise HangdocError."""
         try:
             return cls(path)
         except OSError as error:
             raise HangdocError(f"cannot read the log {path}: {error.strerror}") from None
 
-    def size(self) -> int:
-        return os.fstat(self._fd).st_size
+    def read(self, offset: int, count: int) -> tuple[bytes, int]:
+        def read_now() -> tuple[bytes, int]:
+            size = os.fstat(self._fd).st_size
+            return os.pread(self._fd, min(count, size - offset), offset) if size > offset else b"", size
 
-    def read(self, offset: int, count: int) -> bytes:
-        return os.pread(self._fd, count, offset)
+        return deadline.within(deadline.READING, self._name, read_now)
 
     def close(self) -> None:
-        os.close(self._fd)
+        def close_now() -> None:
+            user_files.release(self._fd)
+            os.close(self._fd)
+
+        # Closing can wait for the file system too. While a read is stuck, the descriptor stays open for it.
+        with suppress(OSError):
+            deadline.within(deadline.READING, self._name, close_now)
+
+
+def _open_regular(path: str) -> tuple[int, os.stat_result]:
+    fd = os.open(path, os.O_PATH)
+    try:
+        found = os.fstat(fd)
+        if not stat.S_ISREG(found.st_mode):
+            raise OSError(0, "it is not a regular file")
+        return os.open(f"/proc/self/fd/{fd}", os.O_RDONLY | os.O_NONBLOCK), found
+    finally:
+        os.close(fd)
 
 
 class Stream:
     def __init__(self, name: str, source: Source, offset: int = 0) -> None:
         self.name, self.source, self.log = name, source, OomLog()
         self.skipped = 0
+        self.answers = True
+        """Whether its file system answered the last read in time."""
         self._offset = offset
         self._failed_at: list[float | None] = []
         self._failures = 0
 
     def unread(self, most: int) -> Iterator[bytes]:
-        """Where more than `most` bytes are new, the last of them."""
-        with suppress(OSError):
-            size = self.source.size()
-            if size < self._offset:  # Rotated by copying and truncating.
-                self._offset = 0
-            if size - self._offset > most:
-                self.skipped += size - most - self._offset
-                self._offset = size - most
-            while self._offset < size and (chunk := self.source.read(self._offset, min(CHUNK, size - self._offset))):
+        """Yield what is new. Where more than `most` bytes are, skip all but the last of them."""
+        try:
+            chunk, size = self.source.read(self._offset, CHUNK)
+            self.answers = True
+            start = self._offset if size >= self._offset else 0  # It shrinks when it is rotated by truncating.
+            if size - start > most:
+                self.skipped += size - most - start
+                start = size - most
+            if start != self._offset:
+                self._offset = start
+                chunk, _ = self.source.read(start, CHUNK)
+            while chunk:
                 self._offset += len(chunk)
                 yield chunk
+                chunk = self.source.read(self._offset, CHUNK)[0] if self._offset < size else b""
+        except OSError as error:
+            self.answers = not isinstance(error, deadline.NoAnswer)
 
     def note_failures(self, now: float | None) -> bool:
-        """Whether what was just fed reported a failed allocation."""
+        """Date the failed allocations that the log has just been fed, and return whether there were any."""
         if self.log.failures == self._failures:
             return False
         self._failures = self.log.failures
@@ -83,7 +106,9 @@ class Stream:
             self._failed_at[-1] = now
         return True
 
-    def events(self) -> list[tuple[OomEvent, float | None]]:
-        """Each with when it was seen, if it is a failure that came while hangdoc watched."""
+    def events(self) -> tuple[LoggedEvent, ...]:
         moments = iter(self._failed_at)
-        return [(event, next(moments, None) if event.severity == "error" else None) for event in self.log.events()]
+        return tuple(
+            LoggedEvent(event, next(moments, None) if event.severity == "error" else None)
+            for event in self.log.events()
+        )

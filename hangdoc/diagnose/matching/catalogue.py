@@ -13,9 +13,9 @@ from hangdoc.diagnose.matching.match_scope import match_scope_of
 from hangdoc.diagnose.matching.matcher import PLACEHOLDER, Matcher
 from hangdoc.diagnose.matching.signature import FORMAT, Signature
 from hangdoc.diagnose.threads.job import Job
-from hangdoc.diagnose.threads.labels import pattern_fault
 from hangdoc.diagnose.verdict.judge import Judge
 from hangdoc.errors import HangdocError
+from hangdoc.patterns import pattern_fault
 from hangdoc.places import signature_folders
 from hangdoc.yaml_file import YamlFile, load_own
 

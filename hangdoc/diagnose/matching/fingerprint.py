@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from hangdoc.diagnose.matching.matcher import Match
 from hangdoc.diagnose.threads import words
 from hangdoc.diagnose.threads.job import Node
-from hangdoc.diagnose.threads.labels import bare_name, compiled
+from hangdoc.diagnose.threads.labels import bare_name
 from hangdoc.diagnose.threads.stacks import Stack, culprit, users_frames
 from hangdoc.model.diagnosis import Diagnosis
 from hangdoc.model.snapshot import Frame, Snapshot
+from hangdoc.patterns import compiled
 from hangdoc.yaml_file import load_own
 
 MOST_KEY_FRAMES = 3

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from hangdoc.diagnose.matching.signature import Condition, Signature
 from hangdoc.diagnose.threads import words
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.threads.labels import PATTERN_SECONDS, CutOff, Labels
+from hangdoc.diagnose.threads.labels import CutOff, Labels
 from hangdoc.diagnose.threads.stacks import Stack, culprit, users_frames, users_line
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.diagnosis import Finding
 from hangdoc.model.snapshot import Event
+from hangdoc.patterns import PATTERN_SECONDS
 
 PLACEHOLDER = re.compile(r"\{([a-z0-9_-]+)(\.detail)?}")
 MOST_CULPRITS = 5

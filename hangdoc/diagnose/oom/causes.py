@@ -7,10 +7,14 @@ from pathlib import Path
 from hangdoc.model.diagnosis import Certainty, Finding
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.snapshot import Snapshot
+from hangdoc.parse.oom.log import read_failure
 from hangdoc.units import format_size
 from hangdoc.yaml_file import load_own
 
 _NEARLY_FULL = 0.9
+
+LAST_PROGRESS_AFTER_OOM = 10
+"""A job that went on for more than this many times `--stall` after a failure has got past it."""
 
 
 def explain(events: Sequence[OomEvent]) -> list[Finding]:
@@ -34,6 +38,19 @@ def ended_for_memory(snapshot: Snapshot) -> bool:
     ages = (event.age for event in snapshot.oom if event.is_failure)
     fatal = any(event.out_of_memory and event.kind in ("exception", "exit") for event in snapshot.history)
     return fatal or any(age is not None and age <= snapshot.stall for age in ages)
+
+
+def stopped_after_oom(snapshot: Snapshot, stalled_for: float) -> bool:
+    """Return whether a job that has stopped ran out of memory shortly before its last progress, or is exiting on it."""
+    window = stalled_for + LAST_PROGRESS_AFTER_OOM * snapshot.stall
+    ages = [event.age for event in snapshot.oom if event.is_failure]
+    failed = (event for event in snapshot.history if event.out_of_memory)
+    return (
+        any(event.kind == "exception" or (event.age or 0) <= window for event in failed)
+        or any(age is not None and age <= window for age in ages)
+        # A failure from before the watch began counts if it is among the last things that the job printed.
+        or (None in ages and read_failure("\n".join(snapshot.log_tail)) is not None)
+    )
 
 
 def _failure(event: OomEvent) -> tuple[str, Certainty, str]:

@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from hangdoc.diagnose.threads.labels import compiled
 from hangdoc.diagnose.threads.roles import knowledge
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
 from hangdoc.model.snapshot import Channel, ChannelKind, Frame, Snapshot, Thread, Wait, WaitKind
+from hangdoc.patterns import compiled
 from hangdoc.yaml_file import load_own
 
 KERNEL = "[kernel]"

@@ -4,20 +4,15 @@ import re
 import time
 from bisect import bisect_right
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import accumulate
 
-import regex
-
 from hangdoc.model.snapshot import Frame
+from hangdoc.patterns import PATTERN_SECONDS, compiled
 
 LONGEST_LABEL = 1000
 # What a compiler appends to the copies that it makes of a function.
 CLONE = re.compile(r"(\.(lto_priv|constprop|isra|part|cold|llvm|localalias)(\.\d+)?)+$")
-PATTERN_SECONDS = 0.25
 ALL_PATTERNS_SECONDS = 2.0
-# The regex module writes a counted repeat out in full when it compiles one.
-LARGEST_EXPANSION = 10_000
 
 
 class CutOff(Exception):
@@ -36,24 +31,6 @@ def label(frame: Frame) -> str:
 def bare_name(frame: Frame) -> str:
     """`run` for `Thread.run`: whether a Python name is qualified depends on the version."""
     return frame.function.rpartition(".")[2]
-
-
-@lru_cache(maxsize=4096)
-def compiled(pattern: str) -> "regex.Pattern[str]":
-    return regex.compile(pattern, regex.MULTILINE)
-
-
-def pattern_fault(pattern: str) -> str | None:
-    expansion = 1
-    for count in regex.findall(r"(?<!\\)\{\s*(\d+)", pattern):
-        expansion *= max(1, int(count))
-    if expansion > LARGEST_EXPANSION:
-        return f"its counted repeats multiply to more than the limit of {LARGEST_EXPANSION}"
-    try:
-        compiled(pattern)
-    except (regex.error, RecursionError, ValueError) as error:
-        return f"not a valid regular expression: {error}"
-    return None
 
 
 class Labels:

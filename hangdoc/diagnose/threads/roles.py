@@ -7,9 +7,9 @@ from typing import Literal
 
 import msgspec
 
-from hangdoc.diagnose.threads.labels import compiled
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
 from hangdoc.model.snapshot import Process, Thread, WaitKind
+from hangdoc.patterns import compiled
 from hangdoc.yaml_file import load_own
 
 Role = Literal[

@@ -1,4 +1,4 @@
-"""The verdict: can anything still wake the main thread, and has anything that it waits for made progress?"""
+"""Reach the verdict: can anything still wake the main thread, and has anything that it waits for made progress?"""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ from hangdoc.units import format_duration
 
 MOST_EXITING = 16
 LONGEST_EXIT = 10
-"""Times `--stall`."""
+"""An exit after an OOM that takes longer than this many times `--stall` is reported, though it still moves."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,12 @@ class Judgement:
     """Seconds until the verdict could turn graver with nothing happening in the job."""
     others_matter: bool = False
     """Beside a partial verdict, there is more than helpers and servers."""
+
+    @property
+    def rests_on_outdated_stacks(self) -> bool:
+        """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
+        nodes = [origin.node for origin in self.dependencies.origins] if self.verdict == "stalled" else []
+        return bool(nodes) and all(node and node.process.frozen and not node.stack.frames for node in nodes)
 
 
 class Judge:
@@ -65,12 +71,12 @@ class Judge:
         )
 
     def _nearness_to_cause(self, unit: Judgement) -> tuple[bool, ...]:
-        """A `tee` hangs only because what feeds it does, and a rank because another is stuck in its exit."""
+        """Sort the cause first: a `tee` hangs only because its feeder does, and a rank because another is exiting."""
         pid = unit.pids[0]
         return not self.job.processes[pid].python, unit.verdict != "deadlocked", pid not in self.rules.exiting
 
     def _hung_on_exit(self, leaving: list[Judgement]) -> Judgement | None:
-        """A process that hangs as it exits on an OOM holds its memory, whether or not its parent waits for it."""
+        """Judge the processes that hang as they exit on an OOM. They hold memory, whether or not a parent waits."""
         hung = [unit for unit in leaving if unit.verdict == "hung"]
         return replace(hung[0], pids=tuple(unit.pids[0] for unit in hung), partial=True) if hung else None
 
@@ -87,7 +93,7 @@ class Judge:
         )
 
     def _starts(self) -> list[Vertex]:
-        """The main thread of the job, or under a launcher that of each child."""
+        """Return the main thread of the job, or under a launcher that of each child."""
         queue: list[Vertex] = [Group("exit", root) for root in self.job.roots]
         seen = set(queue)
         starts: list[Vertex] = []
@@ -100,7 +106,7 @@ class Judge:
         return starts
 
     def _of_living(self, units: list[Judgement], root: int) -> Judgement:
-        """Helpers such as `tee`, or a loop around `sleep`, do not speak for the Python programs beside them."""
+        """Judge a job with no hung part. Helpers such as `tee` do not speak for the Python programs beside them."""
         python = [unit for unit in units if self.job.processes[unit.pids[0]].python]
         helpers = [unit for unit in units if not self.job.processes[unit.pids[0]].python]
         computing = [u for u in helpers if any(self._recent(n.thread.activity.computed) for n in u.dependencies.nodes)]
@@ -113,7 +119,7 @@ class Judge:
         return replace(chosen, pids=(root,))
 
     def _within_sweep(self, judgement: Judgement) -> Judgement | None:
-        """A Python parent that joins its children in turn is a launcher too, while the stuck one's like still work."""
+        """Narrow the verdict to one stuck worker, if its Python parent joins it and others of its kind still work."""
         job, start = self.job, judgement.start
         if not isinstance(start, Node) or start.wait.kind != "child" or len(start.wait.peers) != 1:
             return None
@@ -170,7 +176,7 @@ class Judge:
         return base
 
     def _resting(self, start: Vertex, dependencies: Dependencies, quiet: float) -> Origin | None:
-        """What makes the job idle, if it is."""
+        """Return what makes the job idle, or None if nothing does."""
         found = dependencies.by_source
         if Source.STOPPED in found:
             return found[Source.STOPPED][0]
@@ -198,6 +204,19 @@ class Judge:
         reason = "what --progress or --progress-file looks for has not appeared"
         root = (self._snapshot.processes[0].pid,)
         return replace(judgement, verdict="stalled", reason=reason, stalled_for=lacking, pids=root, partial=False)
+
+    def spared_by(self, judgement: Judgement) -> str:
+        """Return a sentence that names the thread or process because of which a `stalled` job is not called hung."""
+        dependencies = judgement.dependencies
+        moving = (node for node in dependencies.nodes if self._recent(node.last_progress))
+        found = [*(Origin(Source.RUNNING, "still moves", node) for node in moving), *dependencies.origins]
+        if not found:
+            return f"Process {judgement.start.pid} has not yet been quiet for --stall."
+        _, why, node = found[0]
+        if not node:
+            return f"{why.capitalize()}."
+        where = f" of process {node.pid}" if len(self.job.processes) == 1 else ""
+        return f"{who(self.job, node)}{where} {why}."
 
     def _recent(self, age: float | None) -> bool:
         return age is not None and age < self._snapshot.stall

@@ -1,1 +1,1 @@
-"""`hangdoc watch`: find jobs, give each a monitor of its own, and tell the administrator."""
+"""`hangdoc watch`: find jobs, give each a watch of its own, and tell the administrator."""

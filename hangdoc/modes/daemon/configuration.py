@@ -21,7 +21,6 @@ class Selection(NamedTuple):
 class Configuration(NamedTuple):
     settings: Settings
     selection: Selection
-    only_after_oom: bool
     keep: int = 100
     on_incident: str | None = None
     on_incident_timeout: float = 60.0

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from hangdoc.capture.cpython.runtime import INTERPRETER_FILE
 from hangdoc.capture.process_tree import is_ours
-from hangdoc.diagnose.threads.labels import PATTERN_SECONDS, compiled
 from hangdoc.linux import procfs
 from hangdoc.modes.daemon.configuration import LIBRARIES, Selection
+from hangdoc.patterns import PATTERN_SECONDS, compiled
 from hangdoc.process_names import SUPERVISOR_NAME
 
 LONGEST_RECHECK = 60.0

@@ -1,4 +1,4 @@
-"""What the daemon does with an incident: save it for the job's user, log it, prune old ones, and run the hook."""
+"""What the daemon does with an incident: save it for the job's user, log it, prune old ones, and run a command."""
 
 import os
 import shutil
@@ -9,10 +9,11 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from hangdoc import deadline
 from hangdoc.model.diagnosis import Incident
 from hangdoc.modes.daemon.configuration import Configuration
 from hangdoc.modes.daemon.log import WARNING, Log
-from hangdoc.report import store, summary
+from hangdoc.report import store, summary, text
 from hangdoc.units import format_duration
 from hangdoc.watch.reporter import Reporter
 
@@ -25,25 +26,27 @@ class Tally:
 
 class DaemonReporter(Reporter):
     def __init__(self, configuration: Configuration, user: tuple[int, int], log: Log, tally: Tally) -> None:
-        settings = configuration.settings
-        for_another = os.geteuid() == 0 and user[0] != 0
-        self._out = Path(settings.out, str(user[0])) if for_another else Path(settings.out)
-        super().__init__(settings._replace(out=str(self._out)), lambda _: None, user if for_another else None)
+        out = configuration.settings.out
+        if os.geteuid() == 0 and user[0] != 0:
+            super().__init__(os.path.join(out, str(user[0])), owner=user)
+        else:
+            super().__init__(out)
         self._configuration, self._log, self._tally = configuration, log, tally
 
     def report(self, incident: Incident) -> None:
         where, diagnosis = self.save(incident), incident.diagnosis
         self._tally.incidents[diagnosis.verdict] += 1
         cause = f" Cause: {diagnosis.findings[0].id}." if diagnosis.findings else ""
-        self._log.write(
-            f"{diagnosis.verdict}: {summary.headline(incident)}.{cause} {where * bool(self.folder)}".strip(), WARNING
-        )
+        line = f"{diagnosis.verdict}: {summary.headline(incident)}.{cause}"
         if not self.folder:
+            # The log is then all that is left of the diagnosis.
+            self._log.write(line, WARNING)
             self._log.once(where)
+            self.say(text.render(incident, colour=False))
             return
-        own = [path for path in store.find([self._out]) if path.parent == self._out]
-        for old in own[: -self._configuration.keep]:
-            shutil.rmtree(old, ignore_errors=True)
+        self._log.write(f"{line} {where}", WARNING)
+        with suppress(OSError):
+            deadline.within(deadline.WRITING, self.out, self._prune)
         if self._configuration.on_incident:
             threading.Thread(target=self._run_command, args=(incident, self.folder.absolute()), daemon=True).start()
 
@@ -51,9 +54,15 @@ class DaemonReporter(Reporter):
         for line in filter(None, text.splitlines()):
             self._log.write(line.removeprefix("hangdoc: "))
 
+    def _prune(self) -> None:
+        out = Path(self.out)
+        own = [path for path in store.find([out]) if path.parent == out]
+        for old in own[: -self._configuration.keep]:
+            shutil.rmtree(old, ignore_errors=True)
+
     def _run_command(self, incident: Incident, folder: Path) -> None:
-        """Nothing of the job's reaches the command line; it all comes as variables."""
-        command, deadline = self._configuration.on_incident or "", self._configuration.on_incident_timeout
+        """Run `--on-incident`. Nothing of the job's reaches its command line; it all comes as variables."""
+        command, seconds = self._configuration.on_incident or "", self._configuration.on_incident_timeout
         variables = {
             "HANGDOC_INCIDENT": str(folder),
             "HANGDOC_REPORT": str(folder / store.REPORT),
@@ -64,7 +73,7 @@ class DaemonReporter(Reporter):
             running = subprocess.Popen(
                 command, shell=True, stdin=subprocess.DEVNULL, env=os.environ | variables, start_new_session=True
             )
-            if status := running.wait(deadline):
+            if status := running.wait(seconds):
                 self._log.once(f"--on-incident exited with status {status}")
         except OSError as error:
             self._log.once(f"--on-incident could not be started: {error.strerror}")
@@ -72,4 +81,4 @@ class DaemonReporter(Reporter):
             with suppress(OSError):
                 os.killpg(running.pid, signal.SIGKILL)
             running.wait()
-            self._log.once(f"--on-incident was ended after {format_duration(deadline)}")
+            self._log.once(f"--on-incident was ended after {format_duration(seconds)}")

@@ -5,120 +5,112 @@ import threading
 from contextlib import closing, suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from hangdoc import deadline
+from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.errors import HangdocError
 from hangdoc.linux import access, procfs
-from hangdoc.model.diagnosis import Incident
+from hangdoc.model.diagnosis import ALARMING, Incident, Verdict
 from hangdoc.modes.daemon.configuration import Configuration
 from hangdoc.modes.daemon.container_log import container_log
 from hangdoc.modes.daemon.gpus import GpuView, SharedGpus
 from hangdoc.modes.daemon.incidents import DaemonReporter, Tally
 from hangdoc.modes.daemon.log import WARNING, Log
 from hangdoc.modes.daemon.status import JobStatus
-from hangdoc.parse.oom.log import read_failure
-from hangdoc.track.tracker import Tracker
 from hangdoc.watch.examiner import Examiner
-from hangdoc.watch.loop import Monitor, pulse_period
+from hangdoc.watch.loop import Watch
+from hangdoc.watch.mode import Mode
+from hangdoc.watch.recording.writer import Recorder
+from hangdoc.watch.schedule import WatchSchedule
 
-PATIENCE = 4.0
-"""While nothing changes, the daemon looks at a job this many times more rarely than `run` does."""
+GROWTH = 8.0
+"""While nothing changes, each gap between the daemon's looks is this many times the one before, up to its bound."""
 PULSES_PER_STALL, LONGEST_PULSE = 6, 10.0
-LAST_PROGRESS_AFTER_OOM = 10
-"""Times `--stall`. A job that went on for longer has got past the failure."""
 
 
 class Shared(NamedTuple):
+    """What all of a daemon's jobs have in common."""
+
     configuration: Configuration
     catalogue: Catalogue
     log: Log
     tally: Tally
     gpus: SharedGpus
+    recorder: Recorder | None
 
 
-def follows_oom(incident: Incident) -> bool:
-    snapshot = incident.snapshot
-    window = incident.diagnosis.stalled_for + LAST_PROGRESS_AFTER_OOM * snapshot.stall
-    ages = [event.age for event in snapshot.oom if event.is_failure]
-    return (
-        any(
-            event.out_of_memory and (event.kind == "exception" or (event.age or 0) <= window)
-            for event in snapshot.history
-        )
-        or any(age is not None and age <= window for age in ages)
-        # A failure from before the watch began counts if it is among the last things that the job printed.
-        or (None in ages and read_failure("\n".join(snapshot.log_tail)) is not None)
-    )
-
-
-class CarefulMonitor(Monitor):
-    """For a job that nobody asked to have watched."""
-
-    def _may_end(self, incident: Incident) -> bool:
-        if super()._may_end(incident) and not follows_oom(incident):
-            pid = incident.snapshot.processes[0].pid
-            self._reporter.say_once(f"pid {pid} is not ended: it did not run out of memory, and --kill is off")
-            return False
-        return super()._may_end(incident)
-
-
-class WatchedJob(threading.Thread):
-    def __init__(self, family: ProcessTree, shared: Shared, reported: set[str]) -> None:
-        super().__init__(name=f"job {family.root.pid}", daemon=True)
-        self.family, self._shared, self.reported = family, shared, reported
-        self._user = procfs.owner(family.root.pid)
+class WatchedJob(Mode):
+    def __init__(self, tree: ProcessTree, shared: Shared, reported: frozenset[str]) -> None:
+        """`reported` are the places of the stalls that were reported before the configuration was reloaded."""
+        self._pid, self._shared, self._user = tree.root.pid, shared, procfs.owner(tree.root.pid)
+        super().__init__(tree, DaemonReporter(shared.configuration, self._user, shared.log, shared.tally))
+        self.reported = reported
         self.dismissed = threading.Event()
-        self.pids = {family.root.pid}
-        self.status = JobStatus(family.root.pid, self._user[0], "")
+        self.pids = {self._pid}
+        self.status = JobStatus(self._pid, self._user[0], "")
+        self.thread = threading.Thread(target=self._run, name=f"job {self._pid}", daemon=True)
 
-    def run(self) -> None:
-        try:
-            settings = self._shared.configuration.settings
-            with closing(Tracker(self.family, settings, gpus=GpuView(self._shared.gpus))) as tracker:
-                self._watch(tracker)
-        except Exception as error:
-            self._shared.log.once(f"pid {self.family.root.pid} is no longer watched: {error!r}")
-            while self.family.is_alive() and not self.dismissed.wait(10):  # Or it would be found and fail again.
-                pass
+    def pause(self, seconds: float) -> bool:
+        return not self.dismissed.wait(seconds) and self.tree.is_alive()
 
-    def _watch(self, tracker: Tracker) -> None:
-        configuration, catalogue, log, tally, _ = self._shared
-        pid, settings = self.family.root.pid, configuration.settings
-        with suppress(HangdocError):
-            if path := container_log(pid):
-                tracker.output.follow(path)
-        reporter = DaemonReporter(configuration, self._user, log, tally)
-        kind = CarefulMonitor if configuration.only_after_oom else Monitor
-        monitor = kind(Examiner(tracker, catalogue), settings, reporter, PATIENCE)
-        monitor.reported = self.reported
-        name, readable, said = _name(pid), access.may_read(pid), None
-        if not readable:
-            log.once(f"pid {pid} cannot be read: {access.denial(pid)}", WARNING)
-        pause, period = 0.0, max(pulse_period(settings), min(settings.stall / PULSES_PER_STALL, LONGEST_PULSE))
-        tracker.clock.longest_step += period
-        while not self.dismissed.wait(pause):
-            incident = monitor.tick_or_complain()
-            pause = min(period, max(monitor.next_look_in, pulse_period(settings)))
-            self.pids = {pid, *tracker.members}
-            if incident:
-                log.write(f"pid {pid}: {monitor.end(incident)}", WARNING)
-                tally.ended += 1
-            if not self.family.is_alive():
-                if not incident:
-                    monitor.ended_by_itself(None)
-                    log.write(f"pid {pid} has ended")
-                return
-            sources = (*("log",) * tracker.output.visible, *("memory",) * readable, "cgroup")
-            self.status = JobStatus(
-                pid, self._user[0], name, monitor.verdict, monitor.stalled_for, len(self.pids), sources
+    def stepped(self, verdict: Verdict, stalled_for: float) -> None:
+        examiner, before = self._examiner, self.status
+        self.pids, self.reported = {self._pid, *examiner.tracker.processes}, examiner.case.done.places
+        usable = {"log": examiner.observer.output.visible, "memory": self._readable, "cgroup": True}
+        sources = tuple(source for source, works in usable.items() if works)
+        self.status = JobStatus(self._pid, self._user[0], self._name, verdict, stalled_for, len(self.pids), sources)
+        if sources != before.sources:
+            where = ", ".join(f"its {source}" for source in sources)
+            self._shared.log.write(
+                f"watching {self._name} (pid {self._pid}, user {self._user[0]}); an OOM would show in {where}"
             )
-            if said != sources:
-                said, where = sources, (f"its {source}" for source in sources)
-                log.write(f"watching {name} (pid {pid}, user {self._user[0]}); an OOM would show in {', '.join(where)}")
+
+    def report(self, incident: Incident, ends: bool = False) -> None:
+        self.reporter.report(incident)
+        if incident.diagnosis.verdict in ALARMING and not ends:
+            self._shared.log.write(f"pid {self._pid} is not ended: {incident.action}")
+
+    def ended(self, whole: bool, outcome: str, incident: Incident) -> None:
+        self._shared.log.write(f"pid {self._pid}: {outcome}", WARNING)
+        self._shared.tally.ended += 1
+
+    def _run(self) -> None:
+        settings = self._shared.configuration.settings
+        try:
+            gpus = GpuView(self._shared.gpus)
+            with closing(Observer(self.tree, settings.progress, settings.progress_file, gpus=gpus)) as observer:
+                self._watch(observer)
+        except Exception as error:
+            self._shared.log.once(f"pid {self._pid} is no longer watched: {error!r}")
+        # A job that has outlived its watch would otherwise be found again, and fail or be ended again.
+        while self.tree.is_alive() and self.pause(LONGEST_PULSE):
+            pass
+
+    def _watch(self, observer: Observer) -> None:
+        shared, pid, settings = self._shared, self._pid, self._shared.configuration.settings
+        for path in settings.logs:
+            observer.output.follow(path)
+        with suppress(HangdocError, OSError):
+            if found := deadline.within(deadline.READING, "the containers' logs", lambda: container_log(pid)):
+                observer.output.follow(found)
+        self._name, self._readable = _name(pid), access.may_read(pid)
+        if not self._readable:
+            shared.log.once(f"pid {pid} cannot be read: {access.denial(pid)}", WARNING)
+        self._examiner = examiner = Examiner(observer, settings, shared.catalogue, shared.recorder)
+        examiner.case.done = replace(examiner.case.done, places=self.reported)
+        longest_pause = min(settings.stall / PULSES_PER_STALL, LONGEST_PULSE)
+        observer.clock.longest_step += longest_pause
+        loop = Watch(examiner, WatchSchedule(settings.stall, GROWTH, longest_pause), self)
+        if not loop.run() and not self.tree.is_alive():
+            loop.finish(status=None)
+            shared.log.write(f"pid {pid} has ended")
 
 
 def _name(pid: int) -> str:
-    """The program and its script, but no arguments, which may hold secrets."""
+    """Return the program and its script, but no arguments, which may hold secrets."""
     command = procfs.command(pid)
     script = next((word for word in command[1:4] if word.endswith((".py", ".sh"))), "")
     return " ".join(os.path.basename(word) for word in (*command[:1], script) if word).partition(" -")[0][:80]

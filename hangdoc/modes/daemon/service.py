@@ -5,8 +5,11 @@ import select
 import signal
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from hangdoc import deadline
 from hangdoc.capture.cpython import pyspy
 from hangdoc.capture.output.streams import LogFile
 from hangdoc.capture.process_tree import ProcessTree
@@ -21,6 +24,9 @@ from hangdoc.modes.daemon.gpus import SharedGpus
 from hangdoc.modes.daemon.incidents import Tally
 from hangdoc.modes.daemon.job import Shared, WatchedJob
 from hangdoc.modes.daemon.log import ERROR, Log
+from hangdoc.watch.recording import file as recording
+from hangdoc.watch.recording.writer import Recorder
+from hangdoc.watch.reporter import show_log, take_over_streams
 
 LONGEST_SCAN = 5.0
 M_ARENA_MAX = -8
@@ -29,13 +35,17 @@ WIND_DOWN = 6.0
 
 class Service:
     def __init__(self, configure: Callable[[], Configuration], given: Sequence[ProcessTree]) -> None:
-        """With no `given` jobs it finds its own. Raises HangdocError if the configuration is faulty."""
+        """With no `given` jobs, the daemon finds its own. A faulty configuration raises HangdocError."""
         # glibc would give each job's thread an arena of its own, and none would shrink.
         getattr(libc, "mallopt", lambda *_: None)(M_ARENA_MAX, 1)
         pyspy.executable()  # It asks `sysconfig`, whose first use is not safe among threads.
         self._configure, self._given, self._log = configure, given, Log()
         configuration, catalogue = self._load()
-        self._shared = Shared(configuration, catalogue, self._log, Tally(), SharedGpus())
+        settings, recorder = configuration.settings, None
+        if settings.record:
+            recorder = Recorder(recording.create(settings.record), settings.record, settings.redact, self._log.once)
+        take_over_streams(settings.verbose, self._log.write)
+        self._shared = Shared(configuration, catalogue, self._log, Tally(), SharedGpus(), recorder)
         self._discovery = Discovery(configuration.selection)
         self._jobs: dict[procfs.Identity, WatchedJob] = {}
         self._published: status.DaemonStatus | None = None
@@ -46,9 +56,9 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
         self._log.write(f"started; reports go to {self._shared.configuration.settings.out}")
-        for family in self._given:
-            self._start(family, set())
-        while self._go_round():
+        for tree in self._given:
+            self._start(tree, frozenset())
+        while self._scan():
             pause = min(LONGEST_SCAN, max(0.2, self._shared.configuration.settings.stall / 4))
             received = os.read(signals, 64) if select.select([signals], [], [], pause)[0] else b""
             if signal.SIGTERM in received or signal.SIGINT in received:
@@ -59,41 +69,45 @@ class Service:
         self._jobs.clear()
         self._publish()
         if self._published:
-            status.own_file().unlink(missing_ok=True)
+            with suppress(OSError):
+                deadline.within(deadline.READING, status.own_file().parent, status.own_file().unlink)
+        if self._shared.recorder:
+            self._shared.recorder.close()
         self._log.write("stopped")
 
-    def _go_round(self) -> bool:
-        self._jobs = {root: job for root, job in self._jobs.items() if job.is_alive()}
+    def _scan(self) -> bool:
+        """Begin to watch the jobs that are new, publish the state of all, and return whether to go on."""
+        self._jobs = {root: job for root, job in self._jobs.items() if job.thread.is_alive()}
         if not self._given:
             taken = {pid for job in self._jobs.values() for pid in job.pids}
             roots = self._discovery.roots(time.monotonic(), taken)
             for root in sorted(roots, key=lambda root: root.started):
                 if root.pid not in taken and root.identity not in self._jobs:
-                    family = ProcessTree(root.identity, apart=self._discovery.is_excluded)
-                    members = {stat.pid for stat in family.processes()}
+                    tree = ProcessTree(root.identity, apart=self._discovery.is_excluded)
+                    pids = {stat.pid for stat in tree.processes()}
                     # A parent may load the framework after its workers have.
-                    self._dismiss([self._jobs.pop(other) for other in list(self._jobs) if other.pid in members])
-                    self._start(family, set()).pids = members
-                    taken |= members
+                    self._dismiss([self._jobs.pop(other) for other in list(self._jobs) if other.pid in pids])
+                    self._start(tree, frozenset()).pids = pids
+                    taken |= pids
         self._publish()
         return bool(self._jobs) or not self._given
 
-    def _start(self, family: ProcessTree, reported: set[str]) -> WatchedJob:
-        job = WatchedJob(family, self._shared, reported)
+    def _start(self, tree: ProcessTree, reported: frozenset[str]) -> WatchedJob:
+        job = WatchedJob(tree, self._shared, reported)
         try:
-            job.start()
-            self._jobs[family.root] = job
+            job.thread.start()
+            self._jobs[tree.root] = job
         except RuntimeError as error:
-            self._log.once(f"pid {family.root.pid} cannot be watched: {error}")
+            self._log.once(f"pid {tree.root.pid} cannot be watched: {error}")
         return job
 
     def _dismiss(self, jobs: list[WatchedJob]) -> None:
-        """One that is ending its job gets the time to finish."""
-        deadline = time.monotonic() + self._shared.configuration.settings.grace + WIND_DOWN
+        """Stop watching these jobs. A watch that is ending its job gets the time to finish."""
+        give_up_at = time.monotonic() + self._shared.configuration.settings.grace + WIND_DOWN
         for job in jobs:
             job.dismissed.set()
         for job in jobs:
-            job.join(max(0.0, deadline - time.monotonic()))
+            job.thread.join(max(0.0, give_up_at - time.monotonic()))
 
     def _load(self) -> tuple[Configuration, Catalogue]:
         configuration = self._configure()
@@ -104,10 +118,11 @@ class Service:
 
     def _reload(self) -> None:
         try:
-            configuration, catalogue = self._load()
-        except HangdocError as error:
+            configuration, catalogue = deadline.within(deadline.WRITING, "the configuration", self._load)
+        except (HangdocError, OSError) as error:
             self._log.write(f"not reloaded, the old configuration stays: {error}", ERROR)
             return
+        show_log(configuration.settings.verbose, self._log.write)
         old, self._jobs = self._jobs, {}
         self._dismiss(list(old.values()))
         self._shared = self._shared._replace(configuration=configuration, catalogue=catalogue)
@@ -117,7 +132,7 @@ class Service:
         for root, job in old.items():
             if root in found:
                 self._start(
-                    job.family if self._given else ProcessTree(root, apart=self._discovery.is_excluded), job.reported
+                    job.tree if self._given else ProcessTree(root, apart=self._discovery.is_excluded), job.reported
                 )
         self._log.write("reloaded")
 
@@ -126,20 +141,16 @@ class Service:
         jobs = tuple(job.status for job in self._jobs.values() if job.status.name)
         own = procfs.stat(os.getpid())
         state = status.DaemonStatus(os.getpid(), own.started if own else 0, configuration.settings.out, jobs)
+        runtime_folder = status.own_file().parent
         try:
-            if not self._published:
-                status.announce_reports(state.out)
             if state != self._published:
-                status.publish(state)
+                deadline.within(deadline.READING, runtime_folder, partial(status.publish, state, not self._published))
                 self._published = state
         except OSError as error:
-            self._log.once(
-                f"`hangdoc status` will not work: cannot write to {status.own_file().parent}: {error.strerror}"
-            )
+            self._log.once(f"`hangdoc status` will not work: cannot write to {runtime_folder}: {error.strerror}")
         try:
-            if configuration.metrics_file:
-                status.replace_file(
-                    Path(configuration.metrics_file), status.metrics(jobs, tally.incidents, tally.ended)
-                )
+            if path := configuration.metrics_file:
+                figures = status.metrics(jobs, tally.incidents, tally.ended)
+                deadline.within(deadline.READING, path, partial(status.replace_file, Path(path), figures))
         except OSError as error:
             self._log.once(f"cannot write {configuration.metrics_file}: {error.strerror}")

@@ -32,7 +32,7 @@ class DaemonStatus(msgspec.Struct, frozen=True):
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Atomically, for all to read. Raises OSError."""
+    """Replace a file atomically, with one that all can read, or raise OSError."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with draft.open("xb") as file:
@@ -47,13 +47,11 @@ def own_file() -> Path:
     return Path(places.runtime_folders()[0], f"daemon-{os.getpid()}.json")
 
 
-def publish(status: DaemonStatus) -> None:
+def publish(status: DaemonStatus, first_time: bool) -> None:
+    if first_time:
+        # This one stays, since `hangdoc report` must find the reports after the daemon has stopped too.
+        _leave(own_file().with_name(places.REPORTS_POINTER), os.fsencode(status.out))
     _leave(own_file(), msgspec.json.encode(status))
-
-
-def announce_reports(out: str) -> None:
-    """For `hangdoc report`, which must find them after the daemon has stopped too."""
-    _leave(own_file().with_name(places.REPORTS_POINTER), os.fsencode(out))
 
 
 def _leave(path: Path, data: bytes) -> None:
@@ -66,7 +64,8 @@ def running() -> list[DaemonStatus]:
     for path in (path for folder in places.runtime_folders() for path in sorted(Path(folder).glob("daemon-*.json"))):
         with suppress(OSError, msgspec.MsgspecError):
             status = msgspec.json.decode(path.read_bytes(), type=DaemonStatus)
-            found += [status] * procfs.alive(procfs.Identity(status.pid, status.started))
+            if procfs.alive(procfs.Identity(status.pid, status.started)):
+                found.append(status)
     return found
 
 

@@ -98,7 +98,7 @@ def _start(settings: Settings) -> Guard:
 
 
 def _start_watcher(settings: Settings, reader: int, writer: int) -> int:
-    """Returns its PID once it watches. It is no child of the job, whose own waits for children so stay as they were."""
+    """Return the watcher's PID once it watches. It is no child of the job, so that the job's waits stay the same."""
     options = (os.getpid(), reader, settings.stall, int(settings.kill), settings.out)
     home = os.path.dirname(os.path.abspath(hangdoc.__path__[0]))
     # The job's folder stays off the path: a `signal.py` of its own must not become the watcher's.

@@ -20,6 +20,8 @@ class Handover(NamedTuple):
     hook_pipe: int
     spools: dict[str, Spool]
     files: dict[int, int]
-    """Standard streams that go straight to a file, and where in it the job's output starts."""
+    """The standard streams that go straight to a file, each with where in it the job's output starts."""
     ancestor: socket.socket | None
     """Under Yama, where to ask for what only the job's ancestor may read."""
+    recording: int | None
+    """The descriptor of the file that `--record` names."""

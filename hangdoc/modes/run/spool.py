@@ -25,6 +25,6 @@ class Spool:
         """How much has ever been written, of which the last SIZE bytes can be read."""
         return int.from_bytes(os.pread(self.fd, COUNTER, 0), "little")
 
-    def read(self, offset: int, count: int) -> bytes:
-        start = offset % SIZE
-        return os.pread(self.fd, min(count, SIZE - start), COUNTER + start)
+    def read(self, offset: int, count: int) -> tuple[bytes, int]:
+        start, size = offset % SIZE, self.size()
+        return os.pread(self.fd, max(0, min(count, SIZE - start, size - offset)), COUNTER + start), size

@@ -1,6 +1,6 @@
 """The process that `hangdoc run` is: it starts the job, relays its output and its signals, and passes on its status.
 
-It is kept too small to fail. The watching happens in a process apart, which may crash or hang without harm to the job.
+It is kept too small to fail. A separate process does the watching, and may crash or hang without harming the job.
 """
 
 import os
@@ -26,6 +26,11 @@ STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 class Supervisor:
     def __init__(self, command: list[str], settings: Settings) -> None:
         closed = relay.fill_closed_streams()
+        recording = None
+        if settings.record:
+            from hangdoc.watch.recording.file import create
+
+            recording = create(settings.record)
         prctl(PR_SET_CHILD_SUBREAPER, 1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
@@ -45,8 +50,10 @@ class Supervisor:
             "standard " + " and ".join(("output", "error")[fd - 1] for fd in r.fds): r.spool for r in self._relays
         }
         reader, asker = socket.socketpair(type=socket.SOCK_SEQPACKET) if access.needs_consent() else (None, None)
-        handover = Handover(command, self._job, hook_reader, spools, offsets, asker)
+        handover = Handover(command, self._job, hook_reader, spools, offsets, asker, recording)
         self._watcher = WatcherProcess(handover, settings, self._relays)
+        if recording is not None:
+            os.close(recording)
         if reader:
             threading.Thread(target=ancestor.serve, args=(reader,), daemon=True).start()
         for each in self._relays:
@@ -108,7 +115,7 @@ class Supervisor:
                 self._forwarder.reaped(pid)
 
     def _stop_too(self, number: int) -> None:
-        """So that the shell sees its job stop."""
+        """Stop this process as well, so that the shell sees its job stop."""
         self._asked_to_stop = False
         os.kill(os.getpid(), number)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
@@ -123,7 +130,7 @@ def _in_foreground() -> bool:
 
 
 def _carry_on_alone(kept: relay.Relay, relays: list[relay.Relay]) -> None:
-    """A process that the job left behind goes on writing, as it would have without hangdoc."""
+    """Leave a relay running for a process that outlives the job, so that it can write as it would without hangdoc."""
     with suppress(OSError):
         if not os.fork():
             try:
@@ -139,7 +146,7 @@ def _carry_on_alone(kept: relay.Relay, relays: list[relay.Relay]) -> None:
 
 
 def _as_own(status: int) -> int:
-    """Die of the job's signal. PID 1 of a container cannot, and exits as a shell would."""
+    """Return the job's status, or die of its signal. PID 1 of a container cannot, and exits as a shell would."""
     if status < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(OSError):

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
+from hangdoc.linux import procfs
 from hangdoc.linux.system_calls import PR_SET_NAME, die_with_parent, prctl
 from hangdoc.modes.run.protocol import ENDING, ENDING_PART, Handover
 from hangdoc.modes.run.relay import Relay
@@ -18,6 +19,7 @@ from hangdoc.watch.settings import Settings
 LAST_WORDS = 20.0
 """Seconds that the watcher gets, beyond `--grace`, once the job has gone."""
 HEAD_START = 0.3
+TIME_TO_DIE = 2.0
 
 
 class WatcherProcess:
@@ -40,16 +42,19 @@ class WatcherProcess:
         self._listen(0)
 
     def dismiss(self, status: int) -> None:
-        """`status` is the job's."""
+        """Give the watcher the job's status if it may have something to say about it, and then end the watcher."""
         self._listen(0)
         if self.pid:
-            if status or ENDING in self.heard or ENDING_PART in self.heard:
+            if status or ENDING in self.heard or ENDING_PART in self.heard or self._settings.record:
                 with suppress(OSError):
                     os.write(self._line, b"%d" % status)
                 os.kill(self.pid, signal.SIGCONT)
                 self._listen(LAST_WORDS + self._settings.grace)
             os.kill(self.pid, signal.SIGKILL)
-            os.waitpid(self.pid, 0)
+            # A thread that is stuck on a dead file system can keep it from ever being reaped.
+            give_up_at = time.monotonic() + TIME_TO_DIE
+            while not os.waitpid(self.pid, os.WNOHANG)[0] and time.monotonic() < give_up_at:
+                signal.sigtimedwait([signal.SIGCHLD], TIME_TO_DIE / 10)
 
     def _be_watcher(self, supervisor: int, handover: Handover, line: int, relays: list[Relay]) -> NoReturn:
         status = 1
@@ -72,10 +77,16 @@ class WatcherProcess:
         except Exception as error:
             complain(f"the watcher failed: {error!r}")
         finally:
+            # A thread that is stuck on a dead file system would keep the line and the pipes open after the exit.
+            os.close(line)
+            for fd in (1, 2):
+                with suppress(OSError):
+                    if not procfs.link(f"/proc/self/fd/{fd}").startswith("/"):
+                        os.close(fd)
             os._exit(status)
 
     def _listen(self, patience: float) -> None:
-        """Until the watcher has gone, or for this long."""
+        """Collect what the watcher says until it has gone, or for this long."""
         deadline = time.monotonic() + patience
         with suppress(OSError):
             while select.select([self._line], [], [], max(0, deadline - time.monotonic()))[0]:

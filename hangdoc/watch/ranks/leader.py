@@ -1,54 +1,48 @@
-"""What the rank that leads a round does with the merged snapshot: diagnose, report once, and say who is to end."""
+"""What the rank that leads a round does with the merged snapshot: diagnose it, ask the policy, and report once."""
 
 import os
-import shutil
-from collections.abc import Container
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from hangdoc.diagnose.diagnosis import diagnose
-from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Diagnosis, Incident
-from hangdoc.watch.loop import calls_for_ending, place_of
+from hangdoc.model.diagnosis import BEYOND_WAKING, Diagnosis, Incident
+from hangdoc.watch import policy
+from hangdoc.watch.case import Case
 from hangdoc.watch.ranks.round import Decision, Gathered
+from hangdoc.watch.ranks.shared_folder import SharedFolder
 from hangdoc.watch.reporter import Reporter
-from hangdoc.watch.settings import Settings
 
 
-def decide(
-    gathered: Gathered,
-    own: Incident,
-    catalogue: Catalogue,
-    settings: Settings,
-    reporter: Reporter,
-    reported: Container[str],
-) -> Decision:
+def conclude(gathered: Gathered, own: Incident, case: Case, reporter: Reporter) -> Decision:
     from hangdoc.report.summary import plain
 
     snapshot = gathered.snapshot if gathered.snapshot.processes else own.snapshot
-    diagnosis = diagnose(snapshot, catalogue)
+    diagnosis = diagnose(snapshot, case.catalogue)
     if own.snapshot.ended and diagnosis.verdict not in BEYOND_WAKING:
         snapshot = replace(snapshot, ended=True, status=own.snapshot.status)
-        diagnosis = diagnose(snapshot, catalogue)
-    # Each rank's stillness must span the moment at which all the others were still.
-    fatal = calls_for_ending(diagnosis, settings) and diagnosis.stalled_for >= gathered.longest_gap
-    place, report = place_of(diagnosis), ""
-    headline = plain(f"{diagnosis.verdict}; {diagnosis.ranks or diagnosis.reason}")
-    if diagnosis.verdict == "exited" or (diagnosis.verdict in ALARMING and (fatal or place not in reported)):
+        diagnosis = diagnose(snapshot, case.catalogue)
+    # A rank whose job has ended calls a round only if it ran out of memory.
+    facts = policy.Circumstances(after_oom=own.snapshot.ended, least_stillness=gathered.longest_gap)
+    action = policy.decide(diagnosis, case.settings, policy.Done("captured", places=case.done.places), facts)
+    headline, report = plain(f"{diagnosis.verdict}; {diagnosis.ranks or diagnosis.reason}"), ""
+    if action.kind == "report":
         # Ranks that hang for having lost a peer are part of the incident that its end already was.
-        bereaved = not own.snapshot.ended and any(found.family == "dead-worker" for found in diagnosis.findings[:1])
-        if bereaved and gathered.earlier_report:
+        lost_a_peer = not own.snapshot.ended and any(found.family == "dead-worker" for found in diagnosis.findings[:1])
+        if lost_a_peer and gathered.earlier_report:
             report = gathered.earlier_report
             reporter.say(pointer(headline, report))
         else:
-            reporter.report(replace(own, snapshot=snapshot, diagnosis=diagnosis))
+            reporter.report(replace(own, snapshot=snapshot, diagnosis=diagnosis, action=action.why))
             report = os.path.abspath(reporter.folder) if reporter.folder else ""
+            out = Path(reporter.out)
             for name in gathered.provisional if report else ():
-                shutil.rmtree(os.path.join(settings.out, name), ignore_errors=True)
-    return Decision(headline, place, report, _to_end(gathered, diagnosis) if fatal else {})
+                SharedFolder(out).remove(out / name)
+    return Decision(headline, policy.place_of(diagnosis), report, _to_end(gathered, diagnosis) if action.ends else {})
 
 
 def pointer(headline: str, report: str) -> str:
+    """Return what a rank prints in place of the report that another has made."""
     return f"\nhangdoc, for all ranks: {headline}\nReport: {report}/report.md"
 
 
@@ -56,5 +50,5 @@ def _to_end(gathered: Gathered, diagnosis: Diagnosis) -> dict[str, list[int]]:
     end: dict[str, list[int]] = {}
     for pid in diagnosis.stuck if diagnosis.partial else gathered.owners:
         token, local = gathered.owners.get(pid, ("", 0))
-        end.setdefault(token, []).extend([local] * diagnosis.partial)
+        end.setdefault(token, []).extend([local] if diagnosis.partial else [])
     return {token: pids for token, pids in end.items() if token in gathered.living}

@@ -1,9 +1,10 @@
-"""One round: every rank takes a snapshot, then, once all have, a second. The leader merges those and decides."""
+"""One round: every rank takes a snapshot, then, once all have, a second. The leader merges those and decides.
 
-import os
+A round raises OSError if the shared folder cannot be used.
+"""
+
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import msgspec
 from hangdoc.capture.connections import Connection
 from hangdoc.diagnose.merge import Far, Merger, Socket
 from hangdoc.model.snapshot import Snapshot
-from hangdoc.watch.ranks.meeting import Meeting, get, names_in, put
+from hangdoc.watch.ranks.meeting import Meeting
 
 POLL = 0.1
 CAPTURE_PATIENCE = 90.0
@@ -28,7 +29,7 @@ class Answer(msgspec.Struct):
     since_first: float = 0.0
     """Seconds between its two snapshots, on its own clock."""
     report: str = ""
-    """Of a rank that has ended: the folder that already tells of that."""
+    """For a rank that has ended, the folder of the report that already tells of that."""
     provisional: str = ""
     """The name of a report of its own, which the merged one replaces."""
 
@@ -44,7 +45,7 @@ class Decision(msgspec.Struct):
 class Gathered(msgspec.Struct):
     snapshot: Snapshot
     owners: dict[int, tuple[str, int]]
-    """For each merged PID, whose it is and what it is called there."""
+    """For each merged PID, the token of its rank and its PID there."""
     longest_gap: float
     earlier_report: str
     provisional: list[str]
@@ -57,44 +58,48 @@ class Round:
     ) -> None:
         """It waits `patience` for a rank that has not shown itself, and `limit` for anything."""
         self._meeting, self._path, self._patience, self._pause = meeting, path, patience, pause
+        self._files = meeting.files
         self._deadline = time.monotonic() + limit
         self._ranks: dict[str, list[int]] = {}
         self._firsts: set[str] = set()
 
     def say(self, kind: str, content: object) -> None:
-        put(self._path / f"{kind}{self._meeting.token}", content)
+        self._files.put(self._path / f"{kind}{self._meeting.token}", content)
 
     def await_firsts(self) -> None:
         self._await(FIRST)
-        put(self._path / AGAIN, True)
+        self._files.put(self._path / AGAIN, True)
 
     def await_again(self) -> bool:
-        return self._until(lambda: AGAIN in names_in(self._path)) and DECISION not in names_in(self._path)
+        return self._until(lambda: AGAIN in self._names()) and DECISION not in self._files.names_in(self._path)
 
     def await_decision(self) -> Decision | None:
-        self._until(lambda: DECISION in names_in(self._path))
-        return get(self._path / DECISION, Decision)
+        self._until(lambda: DECISION in self._names())
+        return self._files.get(self._path / DECISION, Decision)
 
     def decide(self, decision: Decision) -> None:
-        put(self._path / DECISION, decision)
-        for name in names_in(self._path):
+        self._files.put(self._path / DECISION, decision)
+        for name in self._names():
             if name.startswith((HERE, FIRST, SECOND)):
-                with suppress(OSError):
-                    os.unlink(self._path / name)
+                self._files.remove(self._path / name)
 
     def agree(self, decision: Decision, agrees: bool) -> bool:
-        """Whether no rank that is to end has moved since its snapshot. None may end before all have looked."""
+        """Vote, and return whether no rank that is to end has moved. None may end before all have looked."""
         self.say(AGREES if agrees else OBJECTS, True)
         self._deadline = time.monotonic() + self._patience
         self._until(lambda: bool(self._tokens(OBJECTS)) or decision.end.keys() <= self._tokens(AGREES))
         return agrees and not self._tokens(OBJECTS)
 
     def gather(self) -> Gathered:
-        """Only a rank whose first snapshot came before the call for seconds vouches for the time in between."""
+        """Merge the ranks' second snapshots.
+
+        Their sockets are paired only if every rank took its first snapshot before any took its second, since only
+        then do they all vouch for the same moment.
+        """
         self._await(SECOND)
         files = [self._path / f"{SECOND}{token}" for token in sorted(self._tokens(SECOND))]
         merger, answers, seen = Merger(), [], list[int]()
-        for answer in chain(filter(None, (get(file, Answer) for file in files)), last_words(self._meeting)):
+        for answer in chain(filter(None, (self._files.get(file, Answer) for file in files)), last_words(self._meeting)):
             if not (answer.snapshot.ended and set(answer.ranks) & set(seen)):
                 merger.add(answer.snapshot)
                 seen += answer.ranks
@@ -115,19 +120,18 @@ class Round:
         )
 
     def _await(self, kind: str) -> None:
-        """Until all ranks have given this, or none has done anything for a while."""
+        """Wait until all ranks have written this kind of file, or none has written anything for a while."""
         activity, quiet_since = 0, time.monotonic()
 
         def enough() -> bool:
             nonlocal activity, quiet_since
-            names, gone = names_in(self._path), self._meeting.gone()
+            names, gone = self._names(), self._meeting.gone()
             if len(names) + len(gone) != activity:
                 activity, quiet_since = len(names) + len(gone), time.monotonic()
             for file in (*(self._path / name for name in names if name.startswith(HERE)), *gone):
                 token = file.name.partition("-")[2]
                 if token not in self._ranks:
-                    here = get(file, list[int]) if file.name.startswith(HERE) else (a := get(file, Answer)) and a.ranks
-                    self._ranks[token] = here or []
+                    self._ranks[token] = self._ranks_in(file)
             done = self._tokens(kind, names) | {file.name.partition("-")[2] for file in gone}
             if kind == FIRST:
                 self._firsts = done
@@ -138,8 +142,17 @@ class Round:
 
         self._until(enough, share=0.45)
 
+    def _ranks_in(self, file: Path) -> list[int]:
+        if file.name.startswith(HERE):
+            return self._files.get(file, list[int]) or []
+        answer = self._files.get(file, Answer)
+        return answer.ranks if answer else []
+
+    def _names(self) -> list[str]:
+        return self._files.names_in(self._path)
+
     def _tokens(self, kind: str, names: list[str] | None = None) -> set[str]:
-        return {name.removeprefix(kind) for name in names or names_in(self._path) if name.startswith(kind)}
+        return {name.removeprefix(kind) for name in names or self._names() if name.startswith(kind)}
 
     def _until(self, condition: Callable[[], bool], share: float = 1.0) -> bool:
         deadline = time.monotonic() + (self._deadline - time.monotonic()) * share
@@ -151,10 +164,11 @@ class Round:
 
 
 def last_words(meeting: Meeting) -> Iterator[Answer]:
-    return filter(None, (get(file, Answer) for file in meeting.gone()))
+    return filter(None, (meeting.files.get(file, Answer) for file in meeting.gone()))
 
 
 def _pair(answers: list[Answer]) -> dict[int, Far]:
+    """Return, for each answer, which of its sockets lead to another rank."""
     sockets = {
         (each.near, each.far): Socket(part, each.pid, each.name)
         for part, answer in enumerate(answers)

@@ -139,7 +139,7 @@ def test_guarded_job_that_goes_on_without_its_worker(v2):
         kill $!; cat log
     """
     output = v2.case(script, cgroup=limited(v2)).output
-    assert "the job has lost a part of itself" in output
+    assert "a process of the job died for lack of memory" in output
     assert "(python) was killed for lack of memory" in output
 
 

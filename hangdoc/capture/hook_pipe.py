@@ -1,0 +1,37 @@
+"""Read the records that the hook writes from inside the job. The job can write anything to that pipe."""
+
+import ast
+import os
+from contextlib import suppress
+
+import msgspec
+
+from hangdoc.model.look import HookRecord
+from hangdoc.model.memory import Listing
+
+LONGEST_RECORD = 4096
+AT_ONCE = 1 << 20
+
+
+class HookPipe:
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+        self._unfinished = b""
+
+    def read(self) -> list[HookRecord | Listing]:
+        """Return the records that are new, without waiting. A line that is not a record is dropped."""
+        try:
+            data = os.read(self._fd, AT_ONCE)
+        except BlockingIOError:
+            return []
+        *lines, rest = (self._unfinished + data).split(b"\n")
+        self._unfinished = rest[:LONGEST_RECORD]
+        found: list[HookRecord | Listing] = []
+        for line in lines:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                fields = msgspec.convert(ast.literal_eval(line[:LONGEST_RECORD].decode()), dict[str, object])
+                if fields.get("kind") == "listing":
+                    found.append(msgspec.convert(fields, Listing))
+                else:
+                    found.append(msgspec.convert(fields, HookRecord))
+        return found

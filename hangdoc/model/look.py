@@ -1,0 +1,238 @@
+"""What `capture` reads of a live job. `track` needs nothing else, so a series of these can be saved and replayed.
+
+A field named `at` is a moment on the job's clock, which counts seconds from the start of the watch and leaves out time
+for which the machine was suspended.
+"""
+
+from typing import Literal
+
+from hangdoc.model.memory import Listing, OomEvent
+from hangdoc.model.record import Record
+from hangdoc.model.snapshot import EventKind, Frame, Process
+
+Counters = tuple[int, int]
+"""A thread's CPU time in nanoseconds, and how many times it has been put on a processor."""
+
+
+class Part(Record, frozen=True, omit_defaults=True):
+    """The base of everything here. Most fields are empty most of the time, and a recording leaves those out."""
+
+
+class ThreadCounts(Part, frozen=True, array_like=True):
+    """The kernel's figures for one thread."""
+
+    tid: int
+    state: str
+    counters: Counters
+    read: int = 0
+    written: int = 0
+    stack_pointer: int | None = None
+    """It is None while the thread runs, and where its system call cannot be read."""
+    blocks: int | None = None
+    """How many times a running thread has had to wait. Yielding the processor is not counted."""
+    digest: int | None = None
+    """For a thread that runs in a native call, a hash that differs from one call to the next."""
+    blocked_for: float | None = None
+    """Seconds since the scheduler last ran it. This is read only in the first look at a job."""
+
+
+class ProcessLook(Part, frozen=True):
+    process: Process
+    """Its threads have their Python frames only, and no activity."""
+    counts: tuple[ThreadCounts, ...]
+    socket_bytes: dict[str, int]
+    """How many bytes each of its sockets has moved so far."""
+
+
+class LoggedEvent(Part, frozen=True):
+    event: OomEvent
+    at: float | None = None
+    """It is None for a warning, and for a failure that was already in the log."""
+
+
+class Output(Part, frozen=True):
+    """What the job has printed so far, reduced to what hangdoc uses."""
+
+    names: tuple[str, ...] = ()
+    visible: bool = False
+    """Whether any of its output can be read now."""
+    printed: int = 0
+    """How many bytes it has printed while it was watched."""
+    events: tuple[tuple[LoggedEvent, ...], ...] = ()
+    """The memory failures and warnings of each stream."""
+    tail: tuple[str, ...] = ()
+    marked_at: float | None = None
+    """When `--progress` or `--progress-file` last showed progress. It is None without those options."""
+    mark_hidden: bool = False
+    """Whether a file in which that progress would show has stopped answering."""
+    gaps: tuple[str, ...] = ()
+
+
+class HookRecord(Part, frozen=True):
+    """One line that the hook wrote from inside the job. `asked` means that the job signalled this process itself."""
+
+    kind: EventKind | Literal["asked"]
+    pid: int
+    text: str = ""
+    failure: str = ""
+    thread: str = ""
+    status: int | None = None
+    parent: int | None = None
+    threads: int | None = None
+    frames: tuple[tuple[str, str, int], ...] = ()
+
+
+class Cgroup(Part, frozen=True):
+    name: str
+    version: int
+    """0 stands for the whole machine."""
+
+
+class Placement(Part, frozen=True):
+    """What the cgroups of one process mean for its memory."""
+
+    counter: Cgroup | None = None
+    """The nearest group whose count of OOM kills can be read."""
+    limit_bytes: int | None = None
+    limit_of: str = ""
+
+
+class Victim(Part, frozen=True):
+    """A process that the kernel's log names as killed for lack of memory."""
+
+    pid: int
+    name: str
+    resident_bytes: int
+
+
+class KillCounts(Part, frozen=True):
+    """What has changed in the kernel's account of OOM kills."""
+
+    rises: tuple[Cgroup, ...] = ()
+    """A group appears once for each kill that it has newly counted."""
+    placements: dict[int, Placement] | None = None
+    """By PID. A process that is missing is placed like the root, and None means that nothing has changed."""
+    victims: tuple[Victim, ...] = ()
+    log_has_victims: bool = False
+    """Whether the kernel's log can be read and names any victim, in this job or not."""
+
+
+class NewProcess(Part, frozen=True):
+    pid: int
+    ppid: int
+    name: str
+    main: Counters | None
+
+
+class Changes(Part, frozen=True):
+    """What has happened in the job since it was last read."""
+
+    new: tuple[NewProcess, ...] = ()
+    gone: tuple[int, ...] = ()
+    records: tuple[HookRecord, ...] = ()
+    """The hook's records, and the deaths of processes that were found as zombies."""
+    listings: tuple[Listing, ...] = ()
+    kills: KillCounts | None = None
+    failure_logged: bool = False
+
+
+class Beat(Part, frozen=True, array_like=True):
+    """One process's use of the processor since the previous pulse, and its memory now."""
+
+    pid: int
+    cores: float
+    main_cores: float
+    main: Counters | None
+    resident_bytes: int
+
+
+class Observation(Part, frozen=True, tag=True):
+    """The base of what can be given to a tracker."""
+
+
+class Pulse(Observation, frozen=True):
+    """The cheapest reading of a job, taken about once a second."""
+
+    at: float
+    beats: tuple[Beat, ...] = ()
+    changes: Changes = Changes()
+
+
+class Look(Observation, frozen=True):
+    """The waits, lock holders and Python stacks of the whole job. Reading them stops nothing."""
+
+    at: float
+    taken: str
+    """The time of day, in ISO 8601 and UTC."""
+    seconds: float = 0.0
+    """Real seconds since the previous look."""
+    processes: tuple[ProcessLook, ...] = ()
+    """The root comes first. There are none if the root has ended."""
+    connections: int = 0
+    """How many TCP connections the job's whole network namespace has begun."""
+    output: Output = Output()
+    changes: Changes = Changes()
+    gaps: tuple[str, ...] = ()
+
+
+class JobEnd(Observation, frozen=True):
+    """What can still be read once the job's root has ended."""
+
+    at: float
+    taken: str
+    status: int | None = None
+    """Only the job's parent learns it."""
+    output: Output = Output()
+    changes: Changes = Changes()
+
+
+class Woken(Observation, frozen=True):
+    """The main thread of a process has just been woken from a wait that has no timeout."""
+
+    pid: int
+
+
+class GpuUse(Observation, frozen=True):
+    """Whether each process has kept a GPU busy since the last reading, and its bytes there. None is unknown."""
+
+    busy: dict[int, bool | None]
+    used_bytes: dict[int, int | None]
+    gap: str = ""
+
+
+class Unwound(Part, frozen=True):
+    stack_pointer: int
+    frames: tuple[Frame, ...]
+    """Its native frames, with the Python frames of the latest look among them."""
+
+
+class NativeLook(Observation, frozen=True):
+    """The native stacks of one process, by thread."""
+
+    pid: int
+    stacks: dict[int, Unwound] | None = None
+    """It is None if the process was left alone."""
+    frozen: float = 0.0
+    gaps: tuple[str, ...] = ()
+
+
+class SpinProbe(Observation, frozen=True):
+    """Whether a busy thread only went round the same few states."""
+
+    pid: int
+    tid: int
+    spinning: bool
+
+
+class CallProbe(Observation, frozen=True):
+    """Whether some threads, each given as a PID and a thread id, opened no connection while they were followed."""
+
+    threads: tuple[tuple[int, int], ...]
+    offline: bool
+
+
+class GrowingStack(Observation, frozen=True):
+    """The Python stack of a process whose memory is nearing its limit."""
+
+    pid: int
+    frames: tuple[Frame, ...]

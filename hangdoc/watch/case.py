@@ -1,0 +1,76 @@
+"""All that is known of one job and all that has been done about it. A live watch and a replay both go through this."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from hangdoc.diagnose.diagnosis import diagnose, outline, verdict_of
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.diagnose.oom.causes import ended_for_memory, stopped_after_oom
+from hangdoc.diagnose.threads.job import Job
+from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.model.diagnosis import ALARMING, Diagnosis
+from hangdoc.model.look import Observation, Pulse
+from hangdoc.track.tracker import Tracker
+from hangdoc.watch import policy
+from hangdoc.watch.policy import Action, Agreement, Circumstances, Done, Ranks
+from hangdoc.watch.settings import Settings
+
+
+@dataclass(frozen=True)
+class Step:
+    """One decision, with the diagnosis that it rests on."""
+
+    diagnosis: Diagnosis
+    action: Action
+
+
+class Case:
+    """Like the tracker and the policy that it joins, it reads no clock and does no I/O."""
+
+    def __init__(self, tracker: Tracker, settings: Settings, catalogue: Catalogue) -> None:
+        self.tracker, self.settings, self.catalogue = tracker, settings, catalogue
+        self.done = Done()
+        self._judged: tuple[Judge, Judgement] | None = None
+
+    def add(self, seen: Observation) -> None:
+        self.tracker.add(seen)
+        self._judged = None
+        # An examination goes from look to look, so a pulse in the middle of one shows that it was cut short.
+        if isinstance(seen, Pulse) and self.done.stage != "watching":
+            self.done = policy.abandon(self.done, seen.at)
+
+    def judge(self) -> tuple[Judge, Judgement]:
+        """Return the verdict on the living job, with the judge that holds its wait graph."""
+        if not self._judged:
+            judge = Judge(Job(self.tracker.snapshot()))
+            self._judged = judge, verdict_of(judge, self.catalogue)
+        return self._judged
+
+    def decide(self, ranks: Ranks = "alone", agreement: Agreement | None = None) -> Step:
+        """Ask the policy what to do now, and take it as done."""
+        diagnosis, facts = self._of_ended_job() if self.tracker.has_ended else self._of_living_job()
+        facts = replace(facts, now=self.tracker.timeline.now, ranks=ranks, agreement=agreement)
+        action = policy.decide(diagnosis, self.settings, self.done, facts)
+        self.done = policy.remember(action, diagnosis, self.settings, self.done, facts)
+        return Step(diagnosis, action)
+
+    def note_part_ended(self, moment: float) -> None:
+        self.done = replace(self.done, part_ended_at=moment)
+
+    def _of_living_job(self) -> tuple[Diagnosis, Circumstances]:
+        judge, judgement = self.judge()
+        snapshot = judge.job.snapshot
+        # Signatures cost time and memory, and the policy needs a stall's place only when it is about to report.
+        may_report = judgement.verdict in ALARMING and self.done.stage in ("captured", "asked")
+        diagnosis = diagnose(snapshot, self.catalogue) if may_report else outline(judgement)
+        return diagnosis, Circumstances(
+            observed=snapshot.observed,
+            after_oom=may_report and stopped_after_oom(snapshot, judgement.stalled_for),
+            stacks_outdated=judgement.rests_on_outdated_stacks,
+            others_matter=judgement.others_matter,
+        )
+
+    def _of_ended_job(self) -> tuple[Diagnosis, Circumstances]:
+        snapshot = self.tracker.snapshot()
+        return Diagnosis("exited"), Circumstances(after_oom=snapshot.status != 0 and ended_for_memory(snapshot))

@@ -1,0 +1,289 @@
+"""The one place that decides whether to end a job. It is pure, so a recording replays to the same Actions.
+
+An alarming verdict starts an examination, which goes through these stages:
+
+    watching ─► captured ─► reported ─► the job, or a part of it, is ended
+                    └─► asked (the other ranks, in a round) ─► the same
+
+Before each step the job is looked at again, and at any of them a job that has moved is spared.
+"""
+
+import math
+from typing import Literal
+
+from msgspec.structs import replace
+
+from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Diagnosis
+from hangdoc.model.record import Record
+from hangdoc.units import format_duration
+from hangdoc.watch.settings import Settings
+
+MOST_CAPTURES = 3
+BETWEEN_EXAMINATIONS = 10.0
+"""The fewest seconds before a job that was spared during an examination is captured again."""
+LONGEST_BETWEEN_ROUNDS = 16
+"""The longest wait before the ranks are asked again, as a multiple of `--stall`."""
+IN_CONSEQUENCE = 3.0
+"""A job that ends within this many seconds of one of its parts was ended with it."""
+HOW_TO_ALLOW_ENDING = {
+    "run": "leaving out --no-kill",
+    "watch": "leaving out --no-kill",
+    "attach": "--kill",
+    "guard": "guard(kill=True)",
+}
+
+Ranks = Literal["alone", "among ranks", "called to a round"]
+
+
+class Action(Record, frozen=True, omit_defaults=True):
+    kind: Literal["wait", "look again", "report", "end processes", "end job"]
+    why: str = ""
+    processes: tuple[int, ...] = ()
+    """For `end processes`, the processes whose trees are to end."""
+    changes_in: float | None = None
+    """For `wait`, the seconds after which the answer changes even if nothing happens in the job."""
+    only_stacks: bool = False
+    """For `look again`, which first captures native stacks: the look after the capture is left out."""
+    in_round: bool = False
+    """For `report`: the ranks make it together, and decide together whom to end."""
+    ends: bool = False
+    """For `report`: an ending follows, unless a last look shows that the job has moved."""
+    after_part: bool = False
+    """The job's root has gone because hangdoc ended a part of it, so the job counts as ended by hangdoc."""
+
+    def __str__(self) -> str:
+        listed = "".join(f" {pid}" for pid in self.processes)
+        return f"{self.kind}{listed} ({self.why})" if self.why else self.kind
+
+
+class Agreement(Record, frozen=True, omit_defaults=True):
+    """What a round of the ranks means for this one."""
+
+    decided: bool = False
+    """If the round failed, this rank acts on what it knows itself."""
+    reported: str = ""
+    """The place of the stall that the round reported, if it did."""
+    ends: bool = False
+    """The round decided to end this rank, and no rank that is to end has moved since."""
+    processes: tuple[int, ...] = ()
+    """The part of this rank that is to end. None are listed if all of it is."""
+
+
+class Circumstances(Record, frozen=True):
+    """What bears on the decision, beyond the diagnosis and the settings."""
+
+    now: float = 0.0
+    observed: float = 0.0
+    """For how many seconds the job has been watched."""
+    after_oom: bool = False
+    """Whether the job ran out of memory shortly before it stopped or ended."""
+    stacks_outdated: bool = False
+    """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
+    others_matter: bool = True
+    """Whether there is more than helpers and servers beside a stuck part."""
+    ranks: Ranks = "alone"
+    agreement: Agreement | None = None
+    least_stillness: float = 0.0
+    """For the merged diagnosis of a round: it holds for all ranks at once only if they were still for this long."""
+
+
+class Stall(Record, frozen=True):
+    """Tells one stall from the next, and from the same one once it has become graver."""
+
+    verdict: str
+    stuck: tuple[int, ...]
+    partial: bool
+    began: int | None
+    calls_for_ending: bool
+
+
+class Done(Record, frozen=True):
+    """What has been done about a job so far."""
+
+    stage: Literal["watching", "captured", "asked", "reported"] = "watching"
+    captures: int = 0
+    """How many captures the present examination has made."""
+    examined: Stall | None = None
+    """The stall that is being examined, or else the last one that was."""
+    examine_again_at: float = math.inf
+    places: frozenset[str] = frozenset()
+    """The places of the stalls that have been reported."""
+    rounds: int = 0
+    """How many rounds the present stall has been through."""
+    part_ended_at: float = -math.inf
+    others_mattered: bool = True
+
+
+def decide(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Action:
+    """Return what to do next about a job."""
+    if diagnosis.verdict == "exited":
+        return _after_exit(settings, done, facts)
+    if done.stage == "watching":
+        return _while_watching(diagnosis, settings, done, facts)
+    if done.stage == "reported":
+        return _after_report(diagnosis, settings, done, facts)
+    if done.stage == "asked" and facts.agreement and facts.agreement.decided:
+        return _as_agreed(diagnosis, settings, facts.agreement)
+    return _after_capture(diagnosis, settings, done, facts)
+
+
+def remember(action: Action, diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Done:
+    """Return what has been done, once this Action is carried out."""
+    stall = _stall_of(diagnosis, settings, facts.now)
+    if action.kind == "look again" and done.stage == "watching":
+        return replace(done, stage="captured", captures=1, examined=stall, examine_again_at=math.inf)
+    if action.kind == "look again":
+        return replace(done, captures=done.captures + 1)
+    if done.stage != "watching":
+        done = _after_examining(diagnosis, settings, done, facts)
+    elif diagnosis.verdict not in ALARMING and not action.in_round:
+        done = replace(done, rounds=0)
+    if action.in_round:
+        return replace(done, stage="asked")
+    if action.kind == "report":
+        return replace(
+            done, stage="reported" if action.ends else "watching", places=done.places | {place_of(diagnosis)}
+        )
+    if action.kind == "end processes":
+        done = replace(done, others_mattered=facts.others_matter)
+    return replace(done, stage="watching")
+
+
+def abandon(done: Done, now: float) -> Done:
+    """Return what has been done, after an error has cut an examination short. It is taken up again later."""
+    return replace(done, stage="watching", examine_again_at=now + BETWEEN_EXAMINATIONS)
+
+
+def stands_still(diagnosis: Diagnosis, seconds: float) -> bool:
+    """Return whether a rank may agree to be ended, this many seconds after it first told the others of its state."""
+    return diagnosis.verdict in ALARMING and diagnosis.stalled_for >= seconds
+
+
+def place_of(diagnosis: Diagnosis) -> str:
+    """Return a text that is the same whenever a job pauses in this place, so that it is reported only once."""
+    return " ".join(map(str, (diagnosis.verdict, *diagnosis.stuck[:3], *(link.where for link in diagnosis.chain[:3]))))
+
+
+def _while_watching(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Action:
+    alarming = diagnosis.verdict in ALARMING
+    deadline = settings.kill_after if diagnosis.verdict == "stalled" and settings.kill else None
+    if settings.mode == "attach":
+        left = max(settings.stall, deadline or 0) - facts.observed if settings.stall else 0
+        if left > 0 and diagnosis.verdict != "deadlocked":
+            return Action("wait", "it is still being observed", changes_in=left)
+        return Action("look again", "the report needs native stacks", only_stacks=not (alarming and settings.stall))
+    if facts.ranks == "called to a round" and not alarming:
+        return Action("report", "another rank has called a round", in_round=True)
+    if not alarming:
+        return Action("wait")
+    is_new = _stall_of(diagnosis, settings, facts.now) != done.examined
+    if is_new or facts.now >= done.examine_again_at or facts.ranks == "called to a round":
+        return Action("look again", "native stacks and another look must confirm it")
+    left = (deadline or 0) - diagnosis.stalled_for
+    return Action("wait", "this stall has been examined", changes_in=left if left > 0 else None)
+
+
+def _after_capture(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Action:
+    alarming = diagnosis.verdict in ALARMING
+    if done.stage == "captured":
+        if facts.stacks_outdated and done.captures < MOST_CAPTURES and settings.stall:
+            return Action("look again", "threads that matter have changed their stacks since the capture")
+        if facts.ranks == "called to a round" or (facts.ranks == "among ranks" and alarming):
+            return Action("report", "the other ranks must be asked", in_round=True)
+    if not alarming:
+        return Action("report") if settings.mode == "attach" else Action("wait", "it has moved")
+    if _calls_for_ending(diagnosis, settings) and (facts.after_oom or not settings.only_after_oom):
+        if diagnosis.stalled_for >= facts.least_stillness:
+            return Action("report", _why_it_ends(diagnosis), ends=True)
+        why = "its ranks were not all still at the same time, and will be asked again"
+    else:
+        why = _what_would_end_it(diagnosis, settings, facts)
+    if place_of(diagnosis) in done.places:
+        return Action("wait", "a stall in this place has been reported")
+    return Action("report", why)
+
+
+def _after_report(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Action:
+    """Decide on the last look before the first signal, since saving the report may have taken a while."""
+    told = done.examined
+    # A stack that is merely out of date is no sign that the job has moved.
+    still_stuck = _calls_for_ending(diagnosis, settings) or (
+        facts.stacks_outdated and told is not None and _stall_of(diagnosis, settings, facts.now).began == told.began
+    )
+    if not told or not still_stuck:
+        return Action("wait", "it has moved since the report")
+    if diagnosis.partial and not (told.partial and set(told.stuck) <= set(diagnosis.stuck)):
+        return Action("wait", "a part of it has moved since the report")
+    if told.partial:
+        return Action("end processes", "they have not moved since the report", told.stuck)
+    return Action("end job", "it has not moved since the report")
+
+
+def _as_agreed(diagnosis: Diagnosis, settings: Settings, agreement: Agreement) -> Action:
+    if not (agreement.ends and settings.kill):
+        return Action("wait", "the round does not end this rank")
+    all_stuck = diagnosis.verdict in BEYOND_WAKING and not diagnosis.partial
+    if agreement.processes and not all_stuck:
+        return Action("end processes", "the ranks have agreed", agreement.processes)
+    return Action("end job", "the ranks have agreed")
+
+
+def _after_exit(settings: Settings, done: Done, facts: Circumstances) -> Action:
+    # Only `run` has an exit status to give, and adopts what the job leaves behind.
+    if settings.mode == "run" and facts.now - done.part_ended_at < IN_CONSEQUENCE:
+        if done.others_mattered:
+            return Action("wait", "it ended with its stuck part", after_part=True)
+        return Action("end job", "it ended with its stuck part, and only helpers are left", after_part=True)
+    return Action("report", "it ran out of memory") if facts.after_oom else Action("wait", "it ended by itself")
+
+
+def _after_examining(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Done:
+    """Note the stall as a look after the capture showed it, and when it is worth another examination."""
+    stall = _stall_of(diagnosis, settings, facts.now)
+    spared = done.examined is not None and done.examined.calls_for_ending and not stall.calls_for_ending
+    if spared or facts.stacks_outdated:
+        done = replace(done, examine_again_at=facts.now + max(BETWEEN_EXAMINATIONS, diagnosis.stalled_for / 2))
+    if facts.agreement:
+        wait = settings.stall * min(2**done.rounds, LONGEST_BETWEEN_ROUNDS)
+        places = done.places | {facts.agreement.reported}
+        done = replace(done, rounds=done.rounds + 1, examine_again_at=facts.now + wait, places=places)
+    return replace(done, examined=stall) if diagnosis.verdict in ALARMING else done
+
+
+def _stall_of(diagnosis: Diagnosis, settings: Settings, now: float) -> Stall:
+    began = round(now - diagnosis.stalled_for) if diagnosis.stalled_for else None
+    return Stall(diagnosis.verdict, diagnosis.stuck, diagnosis.partial, began, _calls_for_ending(diagnosis, settings))
+
+
+def _calls_for_ending(diagnosis: Diagnosis, settings: Settings) -> bool:
+    if not settings.kill or not settings.stall:
+        return False
+    if diagnosis.verdict == "stalled":
+        return settings.kill_after is not None and diagnosis.stalled_for >= settings.kill_after
+    return diagnosis.verdict in BEYOND_WAKING
+
+
+def _why_it_ends(diagnosis: Diagnosis) -> str:
+    return "--kill-after ends it all the same" if diagnosis.verdict == "stalled" else "nothing can wake it"
+
+
+def _what_would_end_it(diagnosis: Diagnosis, settings: Settings, facts: Circumstances) -> str:
+    """Name the options that stand between this job and its end."""
+    if _calls_for_ending(diagnosis, settings):
+        return "it did not run out of memory, and --kill is off"
+    stalled, missing = diagnosis.verdict == "stalled", []
+    if stalled and settings.mode == "guard":
+        return "`hangdoc run --kill-after DURATION` would end it"
+    if not settings.kill:
+        missing.append(HOW_TO_ALLOW_ENDING[settings.mode])
+    if settings.only_after_oom and not facts.after_oom:
+        missing.append("--kill")
+    if not settings.stall:
+        missing.append("a --stall above 0")
+    if stalled and diagnosis.stalled_for < settings.stall:  # It still moves, as a very long exit does.
+        missing.append("--progress REGEX")
+    if stalled and settings.kill_after is None:
+        missing.append("--kill-after DURATION")
+    if missing:
+        return f"{' and '.join(missing)} would end it"
+    return f"--kill-after ends it once it has made no progress for {format_duration(settings.kill_after or 0)}"
