@@ -18,7 +18,7 @@ class Connection(msgspec.Struct, frozen=True, array_like=True):
     near: str = ""
     far: str = ""
     harmless: bool = False
-    """It is closed, or leads to the launcher, which takes no part in a collective."""
+    """Whether it is closed, or leads to the launcher or its store, which take no part in a collective."""
 
 
 def outside_connections(pids: Collection[int], root: int) -> list[Connection]:

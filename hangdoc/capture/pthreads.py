@@ -20,14 +20,17 @@ LARGEST_TID = 1 << 22
 
 
 def tid_of(memory: Memory, pthread: int) -> int | None:
-    """As its own PID namespace numbers it; 0 once it has exited."""
+    """Return the thread id behind a `pthread_t`, in its own PID namespace; 0 once it has exited, None if unreadable."""
     with suppress(Unreadable):
         return memory.int32(pthread + arch.HOST.pthread_tid) if arch.HOST else None
     return None
 
 
 def owned_wait(memory: Memory, call: Syscall, timed: bool, tids: Mapping[int, int]) -> Wait | None:
-    """`tids` maps the ids that the process knows its threads by to ours. None unless every field is as expected."""
+    """Recognise a futex call as a join or a wait for a mutex or a rwlock, and return it with its holder.
+
+    Return None unless every field is as expected. `tids` maps the ids that the process knows its threads by to ours.
+    """
     futex, operation, expected = call.arguments[0], call.arguments[1], call.arguments[2] & 0xFFFF_FFFF
     if operation & ~FUTEX_FLAGS not in (FUTEX_WAIT, FUTEX_WAIT_BITSET):
         return None

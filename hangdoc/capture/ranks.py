@@ -26,7 +26,10 @@ TASK_ORDER = ("chief", "master", "worker", "ps")
 
 
 def rank_of(environment: dict[str, str]) -> tuple[int | None, int | None]:
-    """Its rank and the world's size. The innermost launcher wins: torchrun under srun sets both its own and Slurm's."""
+    """Return the rank and the world's size that these variables give.
+
+    The innermost launcher wins: torchrun under srun sets both its own variables and Slurm's.
+    """
     with suppress(KeyError, ValueError, TypeError, AttributeError, RecursionError):
         config = json.loads(environment["TF_CONFIG"])
         sizes = [len(config["cluster"].get(kind, ())) for kind in TASK_ORDER]

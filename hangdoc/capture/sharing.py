@@ -18,7 +18,10 @@ DEVICES = {
 
 
 class Sharing:
-    """Valid for one look. `parent` is the unwatched process above the job, which may hold what the job inherited."""
+    """The descriptors and mappings of a job's processes, valid for one look.
+
+    `parent` is the unwatched process above the job, which may hold what the job inherited.
+    """
 
     def __init__(self, pids: Iterable[int], parent: int | None) -> None:
         self.watched = frozenset(pids)
@@ -67,12 +70,12 @@ class Sharing:
         return channel
 
     def sockets(self, pid: int) -> list[Channel]:
-        """Its sockets, apart from standard streams that lead to a journal or a remote shell."""
+        """Return a process's sockets, apart from standard streams, which may lead to a journal or a remote shell."""
         targets = (target for fd, target in self.descriptors[pid].items() if fd > 2 and target.startswith("socket:"))
         return [self._socket_channel(target) for target in targets]
 
     def socket_bytes(self, pid: int) -> dict[str, int]:
-        """Apart from what the process says to itself."""
+        """Return the bytes that each of a process's TCP sockets has moved, apart from those connected to itself."""
         own = set(self.descriptors[pid].values())
         found = ((target, self._sockets.get(target)) for target in own if target.startswith("socket:"))
         return {t: k.moved for t, k in found if k and k.moved is not None and f"socket:[{k.peer}]" not in own}
@@ -84,7 +87,7 @@ class Sharing:
         )
 
     def lock_peers(self, pid: int) -> tuple[tuple[int, ...], bool]:
-        """Who holds the file locks that a process waits for."""
+        """Return the watched holders of the file locks that a process waits for, and whether there are others."""
         rows = [line.split()[1:] for line in procfs.text("/proc/locks").splitlines()]
         files = {row[5] for row in rows if row[0] == "->" and row[4] == str(pid)}
         held = {tuple(row) for row in rows if row[0] != "->" and row[4] in files}
@@ -94,7 +97,7 @@ class Sharing:
         return self._split(holders | {taker for taker in takers if procfs.stat(taker)})
 
     def _split(self, pids: set[int]) -> tuple[tuple[int, ...], bool]:
-        """The watched ones, and whether there are or must be others."""
+        """Return the watched PIDs among these, and whether any is unwatched, as one must be if none was found."""
         return tuple(sorted(pids & self.watched)), not pids or not pids <= self.watched
 
     def _pipe_end(self, target: str, mode: int) -> set[int]:

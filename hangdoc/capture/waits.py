@@ -20,6 +20,7 @@ from hangdoc.model.snapshot import Channel, Wait
 MOST_DESCRIPTORS = 4096
 FUTEX_CLOCK_REALTIME = 0x100
 CLOCKS = 12
+"""The kernel's fixed clock ids are all below this number."""
 P_PID, P_PIDFD = 1, 3
 F_SETLKW, F_OFD_SETLKW = 7, 38
 FROZEN = ("do_freezer_trap", "__refrigerator", "get_signal")
@@ -115,7 +116,10 @@ class Waits:
         return wait or pthreads.owned_wait(self._memory, call, timed, self._tids) or Wait("futex", timed)
 
     def _expiry(self, call: Syscall) -> float | None:
-        """Only FUTEX_WAIT_BITSET takes a point in time; of a span, the start is not known."""
+        """Return the seconds until a futex call times out, or None.
+
+        Only FUTEX_WAIT_BITSET takes a point in time. The others take a duration, whose start is not known.
+        """
         operation = call.arguments[1]
         if operation & ~pthreads.FUTEX_FLAGS != pthreads.FUTEX_WAIT_BITSET:
             return None

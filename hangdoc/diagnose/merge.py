@@ -10,14 +10,17 @@ from hangdoc.model.memory import OomEvent
 from hangdoc.model.snapshot import Channel, Event, Frame, Process, Snapshot, Thread, Wait
 
 BEYOND_ANY_PID = 10_000_000
+"""The first number given to a process whose PID another machine has too. Linux gives out none so high."""
 MOST_FAILURES = 64
 MOST_ALIKE = 2
+"""How many of a process's native threads with the same stack and wait are kept."""
 MOST_SAMPLES = 100_000
+"""Samples of CPU and memory use, over all processes, beyond which only parts that had a failure keep theirs."""
 MOST_GAPS = 20
 
 
 class Socket(NamedTuple):
-    """One that leads out of its part, as that part numbers its processes."""
+    """A socket that leads out of its part. `pid` is as that part numbers its processes."""
 
     part: int
     pid: int
@@ -28,7 +31,7 @@ class Far(NamedTuple):
     """What became of one part's sockets to the outside, once every rank had answered."""
 
     ends: Mapping[Socket, Socket]
-    """Those whose other end is in another part."""
+    """The other end of each socket that leads to another part."""
     accounted_for: set[int]
     """The processes whose sockets all lead to a rank or to the launcher, or have been closed."""
 
@@ -57,9 +60,10 @@ class Merger:
         )
 
     def snapshot(self, far: Mapping[int, Far] | None = None) -> Snapshot:
-        """With `far`, by part, every rank has answered, and so sockets between them lead inside the job.
+        """Return one snapshot of all the parts.
 
-        Without it the parts were taken apart from each other, and each one's waits on the others lead outside.
+        `far`, keyed by part, is given when every rank has answered: sockets between the parts then lead inside the job.
+        Without it the parts were captured independently, and each one's waits on the others lead outside.
         """
         parts = self._parts
         if not parts:
@@ -68,10 +72,10 @@ class Merger:
         history: list[Event] = []
         failures: list[OomEvent] = []
         # Ranks may share a log, and a framework passes one rank's error on to the others.
-        had = {(e.requested_bytes, e.op) for part in parts if _ran_short(part) for e in part.oom}
+        had = {(e.requested_bytes, e.op) for part in parts if _ran_out_of_memory(part) for e in part.oom}
         parts = [
             part
-            if _ran_short(part)
+            if _ran_out_of_memory(part)
             else replace(part, oom=tuple(e for e in part.oom if (e.requested_bytes, e.op) not in had))
             for part in parts
         ]
@@ -92,27 +96,30 @@ class Merger:
             failures += [replace(event, rank=rank, source=name.lower() or event.source) for event in part.oom]
         marks = [part.since_progress_mark for part in parts if part.since_progress_mark is not None]
         living = [part for part in parts if not part.ended] or parts
-        telling = next((part for part in parts if any(e.is_failure for e in part.oom)), parts[0])
+        base = next((part for part in parts if any(e.is_failure for e in part.oom)), parts[0])
         failures.sort(key=lambda event: (event.severity == "warning", -(event.age or 0)))
         gaps = list(dict.fromkeys(gap for part in parts for gap in part.gaps))[:MOST_GAPS]
         if len(failures) > MOST_FAILURES:
             gaps.append(f"Only the first {MOST_FAILURES} of {len(failures)} memory events are kept.")
+        if self._dropped:
+            gaps.append(f"Of native threads that are alike, each process keeps {MOST_ALIKE}.")
         return replace(
-            telling,
+            base,
             processes=tuple(processes),
             oom=tuple(sorted(failures[:MOST_FAILURES], key=lambda event: -(event.age or 0))),
             history=tuple(history),
             live=all(part.live for part in parts),
             ended=all(part.ended for part in parts),
-            status=telling.status if all(part.ended for part in parts) else None,
+            status=base.status if all(part.ended for part in parts) else None,
             stall=max(part.stall for part in parts),
             observed=min(part.observed for part in living),
             since_last_look=living[0].since_last_look if all(part.since_last_look for part in living) else None,
             since_progress_mark=min(marks, default=None),
-            gaps=(*gaps, *[f"Of native threads that are alike, each process keeps {MOST_ALIKE}."] * self._dropped),
+            gaps=tuple(gaps),
         )
 
     def _folded(self, process: Process, failed: bool) -> Process:
+        """Return the process with its stacks shared, and with surplus native threads and samples dropped."""
         holders = {thread.wait.holder for thread in process.threads}
         alike: dict[tuple[int, Wait], list[Thread]] = {}
         kept = []
@@ -132,12 +139,12 @@ class Merger:
         return replace(process, threads=tuple(kept), samples=samples)
 
 
-def _ran_short(part: Snapshot) -> bool:
+def _ran_out_of_memory(part: Snapshot) -> bool:
     return any(event.out_of_memory for event in part.history)
 
 
 def _rank(part: Snapshot) -> int | None:
-    """Where a part holds several ranks, the one whose memory failed, or else the first."""
+    """Return a part's rank. Where it holds several, prefer the one that ran out of memory, or else the first."""
     failed = {event.pid for event in part.history if event.out_of_memory}
     ranked = [process for process in part.processes if process.rank is not None]
     return min(ranked, key=lambda p: (p.pid not in failed, -(p.world_size or 0))).rank if ranked else None

@@ -27,6 +27,8 @@ _UNKNOWN_WAITS |= {"child": "waits for a child process", "file-lock": "waits for
 
 
 class Side(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A looser form of a signature, for a paste that shows only one side of the hang."""
+
     signature: str
     priority: int
     summary: str
@@ -49,7 +51,7 @@ def diagnose_stacks(job: Job, catalogue: Catalogue, shortage: tuple[Finding, ...
     matches = matcher.matches([*catalogue, *((signature, False) for signature in loosened)])
     # One side of a second hang is more likely a consequence of the first.
     matches = [match for match in matches if match is matches[0] or match.signature not in loosened]
-    findings = [_tempered(matcher.finding(match), match, scope) for match in matches]
+    findings = [_with_lower_certainty(matcher.finding(match), match, scope) for match in matches]
     named = [node for match in matches[:1] for nodes in match.threads.values() for node in nodes]
     first = [*named, *(node for node in scope.nodes if node.is_main)]
     links = chain.chain(job, judge.graph, first, scope.nodes, scope.ring)
@@ -71,7 +73,10 @@ def diagnose_stacks(job: Job, catalogue: Catalogue, shortage: tuple[Finding, ...
 
 
 def _scope(judge: Judge) -> MatchScope:
-    """Nothing says what the main thread waits for, so any thread may be it, except a worker at its queue."""
+    """Return a scope in which every thread counts as awaited, except background ones and workers idle at a queue.
+
+    A paste does not say what the main thread waits for.
+    """
     job = judge.job
     resting = job.stacks.having("calls", _QUEUE_CALL) & job.stacks.having("frames", _WORKER)
     nodes = sorted(job.nodes, key=lambda node: (node.in_background, not node.is_main))
@@ -102,14 +107,14 @@ def _loosened(signature: Signature, side: Side) -> Signature:
     )
 
 
-def _tempered(finding: Finding, match: Match, scope: MatchScope) -> Finding:
-    """One look proves nothing, and one thread is only one side."""
+def _with_lower_certainty(finding: Finding, match: Match, scope: MatchScope) -> Finding:
+    """Lower a finding's certainty: one look proves nothing, and one thread shows only one side of a hang."""
     seen: set[Node] = {nodes[0] for nodes in match.threads.values() if nodes}
     both_sides = len(seen) > 1 or bool(match.signature.ring and scope.ring)
     return replace(finding, certainty="matched" if both_sides and finding.certainty != "suspected" else "suspected")
 
 
 def _without_guesses(job: Job, links: list[Link]) -> list[Link]:
-    """The words for a live wait name its other end, which a paste does not know."""
+    """Reword the waits so that they do not name their other end, which a paste does not show."""
     kinds = {(node.pid, node.thread.tid): node.wait.kind for node in job.nodes}
     return [replace(link, waits=_UNKNOWN_WAITS.get(kinds[link.pid, link.tid], link.waits)) for link in links]

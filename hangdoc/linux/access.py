@@ -10,7 +10,7 @@ YAMA = "/proc/sys/kernel/yama/ptrace_scope"
 
 
 def needs_consent() -> bool:
-    """Whether a process must name those that may trace it."""
+    """Return whether Yama requires a process to name any tracer that is not its ancestor."""
     return procfs.text(YAMA).strip() == "1"
 
 
@@ -25,7 +25,7 @@ def may_read(pid: int) -> bool:
 
 
 def denial(pid: int) -> str:
-    """The cause that can be observed, with its remedy."""
+    """Say why this process may not be traced, as far as that can be observed, and what to do about it."""
     ours, theirs = procfs.fields("/proc/self/status"), procfs.fields(f"/proc/{pid}/status")
     capable = int(ours.get("CapEff", "0"), 16) >> CAP_SYS_PTRACE & 1
     scope = procfs.text(YAMA).strip()

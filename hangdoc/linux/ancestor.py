@@ -10,13 +10,18 @@ from contextlib import suppress
 from hangdoc.linux import procfs
 
 DEADLINE = 2.0
+"""Seconds to wait for the ancestor to take a request, or to answer it."""
 LONGEST = 512
+"""The most bytes in a request or an answer."""
 
-_line: socket.socket | None = None
+_ancestor_socket: socket.socket | None = None
 
 
 def serve(line: socket.socket) -> None:
-    """In the ancestor. Each request is `PID TID`, with a socket for the answer; thread 0 stands for the memory."""
+    """Answer the watcher's requests, in the ancestor, until the socket closes.
+
+    Each request is `PID TID`, with a socket for the answer. Thread 0 asks for a descriptor of the process's memory.
+    """
     while True:
         try:
             request, (answer,), _, _ = socket.recv_fds(line, LONGEST, 1)
@@ -32,14 +37,14 @@ def serve(line: socket.socket) -> None:
 
 
 def connect(line: socket.socket) -> None:
-    """In the watcher."""
-    global _line
+    """Set the socket through which this process, the watcher, asks the ancestor."""
+    global _ancestor_socket
     line.settimeout(DEADLINE)
-    _line = line
+    _ancestor_socket = line
 
 
 def open_memory(pid: int) -> int:
-    """A descriptor, or -1."""
+    """Return a descriptor of the process's memory, opened by the ancestor, or -1."""
     return next(iter(_ask(pid, 0)[1]), -1)
 
 
@@ -51,17 +56,17 @@ def can_read(pid: int) -> bool:
 
 
 def syscall(pid: int, tid: int) -> str:
-    """The line of /proc, read directly where that is allowed; "" if it cannot be had."""
+    """Return the thread's `syscall` line from /proc, read directly or through the ancestor; "" if neither can."""
     return procfs.text(f"/proc/{pid}/task/{tid}/syscall") or _ask(pid, tid)[0].decode()
 
 
 def _ask(pid: int, tid: int) -> tuple[bytes, list[int]]:
-    if _line:
+    if _ancestor_socket:
         with suppress(OSError):
             ours, theirs = socket.socketpair()
             with ours:
                 with theirs:
-                    socket.send_fds(_line, [b"%d %d" % (pid, tid)], [theirs.fileno()])
+                    socket.send_fds(_ancestor_socket, [b"%d %d" % (pid, tid)], [theirs.fileno()])
                 ours.settimeout(DEADLINE)
                 return socket.recv_fds(ours, LONGEST, 1)[:2]
     return b"", []

@@ -9,6 +9,7 @@ class Architecture(NamedTuple):
     registers: int
     """How many 64-bit words the kernel's general register set holds."""
     pc: int
+    """The index of the program counter in that set. The next three are such indices too."""
     sp: int
     frame_pointer: int
     syscall_number: int
@@ -20,7 +21,7 @@ class Architecture(NamedTuple):
     signal_frame: tuple[bytes, int] | None
     """Bytes that mark the kernel's signal frame, and the offset from them to the interrupted stack pointer."""
     syscalls: dict[int, str]
-    """Variants that take their first arguments alike share a name."""
+    """Names by number. Variants of a call that take their first arguments alike share a name."""
 
 
 X86_64 = Architecture(
@@ -92,4 +93,4 @@ AARCH64 = Architecture(
 )
 
 HOST = {"x86_64": X86_64, "aarch64": AARCH64}.get(os.uname().machine)
-"""None on any other processor: there every wait is unknown and no native stack is read."""
+"""This machine's architecture. None on any other processor, where every wait is unknown and no native stack is read."""

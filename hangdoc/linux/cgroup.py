@@ -12,10 +12,13 @@ class Group(NamedTuple):
     folder: str
     name: str
     version: int
-    """0 stands for the whole machine."""
+    """The cgroup version, 1 or 2; or 0 for the whole machine."""
 
     def kills(self) -> int | None:
-        """None before Linux 4.13, once the group is removed, and where it does not have the memory controller."""
+        """Return the group's count of OOM kills.
+
+        It is None before Linux 4.13, once the group is removed, and where it does not have the memory controller.
+        """
         return _number(f"{self.folder}/{('vmstat', 'memory.oom_control', 'memory.events')[self.version]}", "oom_kill")
 
     def limit(self) -> int | None:
@@ -27,7 +30,7 @@ class Group(NamedTuple):
         return above or (int(text) if text.isdigit() else None)
 
     def room(self) -> int | None:
-        """What could still be had, counting the page cache as free."""
+        """Return the bytes that can still be allocated, counting the page cache as free."""
         if not self.version:
             return _number("/proc/meminfo", "MemAvailable:", 1024)
         names = ("anon", "shmem") if self.version == 2 else ("total_rss", "total_shmem")
@@ -45,7 +48,7 @@ def _number(path: str, name: str, unit: int = 1) -> int | None:
 
 @cache
 def _mounts() -> list[tuple[int, str, str]]:
-    """The version, the cgroup at the top, and the folder."""
+    """Return, for each mount that may hold memory cgroups, its version, the cgroup at its top, and its folder."""
     mounts = []
     for line in procfs.text("/proc/self/mountinfo").splitlines():
         left, _, right = line.partition(" - ")
@@ -57,7 +60,7 @@ def _mounts() -> list[tuple[int, str, str]]:
 
 
 def groups_of(pid: int) -> tuple[Group, ...]:
-    """Innermost first, and the machine last."""
+    """Return the memory cgroups that a process is in, innermost first, and the machine last."""
     entries = [line.split(":", 2) for line in procfs.text(f"/proc/{pid}/cgroup").splitlines() if line.count(":") > 1]
     first = [(1, path) for _, controllers, path in entries if "memory" in controllers.split(",")]
     for version, path in first or [(2, path) for _, controllers, path in entries if not controllers]:
@@ -76,5 +79,8 @@ def tightest(groups: tuple[Group, ...]) -> tuple[int, Group] | None:
 
 @cache
 def counts_at_launch() -> dict[Group, int | None]:
-    """Of hangdoc's own groups, when first asked. A job can be killed before its watcher has started."""
+    """Return the OOM kill counts of hangdoc's own groups, as they were at the first call.
+
+    They are kept because a job can be killed before its watcher has started.
+    """
     return {group: group.kills() for group in groups_of(os.getpid())}

@@ -19,7 +19,10 @@ class Victim(NamedTuple):
 
 
 def victims() -> dict[int, Victim]:
-    """By PID. Empty where the log may not be read, and in a PID namespace, where its numbers mean other processes."""
+    """Return the victims by PID.
+
+    There are none where the log may not be read, or in a PID namespace, where the log's PIDs mean other processes.
+    """
     found: dict[int, Victim] = {}
     if procfs.link("/proc/self/ns/pid") != FIRST_PID_NAMESPACE:
         return found

@@ -15,7 +15,7 @@ class Unreadable(Exception):
 
 
 class Memory:
-    """Every read fails with `Unreadable` if the process is gone or may not be traced."""
+    """A process's memory. Every read fails with `Unreadable` if the process is gone or may not be traced."""
 
     def __init__(self, pid: int) -> None:
         try:
@@ -33,7 +33,7 @@ class Memory:
             os.close(self._fd)
 
     def some(self, address: int, size: int) -> bytes:
-        """As many of these bytes as are mapped, which may be none."""
+        """Return as many of these bytes as are mapped, which may be none."""
         if address not in USER_ADDRESSES or not 0 <= size <= LARGEST_READ:
             return b""
         try:

@@ -8,7 +8,10 @@ FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
 KERNEL_THREAD = 0x20_0000  # PF_KTHREAD
 MOST_ANCESTORS = 64
 AT_ONCE = 4096
-"""The kernel mostly gives no more. A larger buffer, shrunk to fit, leaves holes in the heap, and the daemon grows."""
+"""Bytes to ask for in one read, which is as much as the kernel usually gives.
+
+A larger buffer, shrunk to fit, leaves holes in the heap, and the daemon grows.
+"""
 
 
 def read(path: str) -> bytes:
@@ -110,7 +113,10 @@ def environment(pid: int) -> dict[str, str]:
 
 
 def owner(pid: int) -> tuple[int, int]:
-    """Its real user and group. /proc's own files turn root's for a process that is not dumpable."""
+    """Return a process's real user and group ids.
+
+    They come from `status`, because the files in /proc belong to root when a process is not dumpable.
+    """
     status = fields(f"/proc/{pid}/status")
     return int(status.get("Uid", "0").split()[0]), int(status.get("Gid", "0").split()[0])
 

@@ -30,14 +30,15 @@ def interrupt(tid: int, options: int = 0) -> None:
 
 
 def run_to_syscall(tid: int) -> None:
-    """It stops again on its way into or out of its next call."""
+    """Resume a stopped thread until it next enters or leaves a system call."""
     _request(SYSCALL, tid)
 
 
 def next_stop(timeout: float) -> tuple[int, int | None] | None:
-    """A thread that has stopped, with the signal that it was about to take (or 0); or with None if it has exited.
+    """Wait for a traced thread to stop or exit, and return its id and a signal; None after `timeout` seconds.
 
-    The same stop is given again until the thread is released.
+    The signal is the one that it was about to take, 0 if there is none, or None if it has exited. The same stop is
+    returned again until the thread is released.
     """
     deadline = time.monotonic() + timeout
     while True:

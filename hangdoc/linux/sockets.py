@@ -30,7 +30,7 @@ class Socket(NamedTuple):
     peer: int | None
     """The inode of the other end, if that is in the same network namespace."""
     moved: int | None = None
-    """TCP only, as are the next two."""
+    """Bytes sent and received. Known for TCP only, as are the next two fields."""
     ends: tuple[tuple[bytes, int], tuple[bytes, int]] | None = None
     """Its own address and port, and its peer's."""
     closed: bool = False
@@ -39,7 +39,7 @@ class Socket(NamedTuple):
 def read_sockets(pid: int) -> dict[int, Socket]:
     """Every TCP and Unix socket of a process's network namespace, by inode; fewer where the kernel will not say."""
     found: dict[int, Socket] = {}
-    with suppress(OSError), _netlink_beside(pid) as netlink:
+    with suppress(OSError), _netlink_in_namespace_of(pid) as netlink:
         netlink.settimeout(2)
         found.update(_tcp_sockets(netlink))
         found.update(_unix_sockets(netlink))
@@ -47,7 +47,7 @@ def read_sockets(pid: int) -> dict[int, Socket]:
 
 
 def connections_opened(pid: int) -> int:
-    """How many TCP connections its whole network namespace has begun."""
+    """Return how many TCP connections have been opened from the process's whole network namespace."""
     rows = [line.split() for line in procfs.text(f"/proc/{pid}/net/snmp").splitlines() if line.startswith("Tcp:")]
     return int(dict(zip(*rows, strict=False))["ActiveOpens"]) if len(rows) == 2 else 0
 
@@ -65,7 +65,7 @@ def has_timeout(pid: int, fd: int, writing: bool) -> bool:
     return True
 
 
-def _netlink_beside(pid: int) -> socket.socket:
+def _netlink_in_namespace_of(pid: int) -> socket.socket:
     namespace = f"/proc/{pid}/ns/net"
     if procfs.link(namespace) == procfs.link("/proc/self/ns/net"):
         return socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_SOCK_DIAG)

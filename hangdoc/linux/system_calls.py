@@ -1,4 +1,4 @@
-"""The system calls that Python's standard library lacks, always or, as in conda's builds, for an old glibc's sake."""
+"""System calls that Python's standard library lacks, in every build or in those for an old glibc, such as conda's."""
 
 import ctypes
 import os
@@ -14,13 +14,13 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 def prctl(option: int, value: int | bytes) -> None:
-    """Failure is ignored: PR_SET_PTRACER fails on a kernel without Yama, where it is not needed."""
+    """Call prctl(2) and ignore failure: PR_SET_PTRACER fails on a kernel without Yama, where it is not needed."""
     zero = ctypes.c_ulong(0)
     libc.prctl(option, ctypes.c_ulong(value) if isinstance(value, int) else value, zero, zero, zero)
 
 
 def syscall(number: int, *arguments: int | bytes) -> int:
-    """Raises OSError."""
+    """Make a system call by its number and return the result. Raises OSError if it fails."""
     result: int = libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in (number, *arguments)))
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

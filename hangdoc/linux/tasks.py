@@ -8,19 +8,21 @@ from hangdoc.linux import ancestor, arch, procfs
 NANOSECONDS_PER_TICK = 10_000_000
 CPUCLOCK_SCHED = 2
 REREADS = 3
+"""How many more times a thread is read if it is found running."""
 REREAD_PAUSE = 0.001
+"""Seconds between those reads."""
 
 
 class Counters(NamedTuple):
     cpu: int
-    """Nanoseconds."""
+    """The CPU time that it has used, in nanoseconds."""
     slices: int
     """How many times it was put on a processor."""
 
 
 class Syscall(NamedTuple):
     name: str
-    """As in `arch`, or "" for any other call."""
+    """The call's name in `arch`, or "" for a call that is not listed there."""
     arguments: tuple[int, ...]
     sp: int
     pc: int
@@ -32,18 +34,18 @@ class Task(NamedTuple):
     state: str
     counters: Counters
     syscall: Syscall | None
-    """None while it runs, or where that may not be read."""
+    """The call that it is in. None while it runs, or where that may not be read."""
     wchan: str
     read: int
     written: int
     last_scheduled: float | None
-    """Seconds, on the scheduler's own clock."""
+    """When it last ran, in seconds on the scheduler's own clock."""
     blocks: int | None = None
-    """Of one that is running: how many times it has had to wait. Yielding the processor is not counted."""
+    """How many times it has had to wait, not counting yields. Read only for a running thread."""
 
 
 def process_cpu(pid: int) -> int | None:
-    """Nanoseconds, of all its threads. None if it is gone."""
+    """Return the CPU time of all a process's threads, in nanoseconds, or None if it is gone."""
     try:
         return time.clock_gettime_ns(~pid << 3 | CPUCLOCK_SCHED)  # as clock_getcpuclockid(3) makes it
     except OSError:
@@ -61,7 +63,7 @@ def counters(pid: int, tid: int) -> Counters | None:
 
 
 def read_tasks(pid: int, before: dict[int, Task]) -> dict[int, Task]:
-    """Every living thread. One that has not run since `before` is not read again."""
+    """Return every living thread, by id. One that has not run since `before` is not read again."""
     tasks = {}
     for tid in procfs.numbers(f"/proc/{pid}/task"):
         known = before.get(tid)
@@ -110,14 +112,20 @@ def parse_syscall(line: str) -> Syscall | None:
 
 
 def is_transferring(pid: int, call: Syscall | None) -> bool:
-    """Any stop ends a half-done write, or a socket's read, early. Many programs then lose the rest, or fail."""
+    """Return whether the call is a write, or a read from a socket, so that its thread must not be stopped.
+
+    Any stop ends such a call early if it is half done. Many programs then lose the rest, or fail.
+    """
     if call and call.name == "read":
         return procfs.link(f"/proc/{pid}/fd/{call.arguments[0] & 0xFFFF_FFFF}").startswith("socket:")
     return bool(call and call.name == "write")
 
 
 def scheduler_clock(folder: str = "/proc/thread-self") -> float | None:
-    """When this thread last ran; by default, now. The clock drifts from uptime, so compare only its own readings."""
+    """Return when the thread at this /proc folder last ran, in seconds; for the calling thread, that is now.
+
+    The clock drifts from uptime, so compare only its own readings.
+    """
     value = procfs.text(f"{folder}/sched").partition("\nse.exec_start")[2].partition("\n")[0].lstrip(" :")
     try:
         return float(value) / 1000

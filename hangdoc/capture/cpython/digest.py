@@ -5,12 +5,18 @@ from hangdoc.capture.cpython.interpreter import Interpreter
 from hangdoc.linux.memory import WORD, Unreadable, as_words
 
 FRAMES = 32
+"""How many frames are hashed at each end of the stack."""
 SLOTS = 48
+"""How many words of each frame's variables and value stack are hashed."""
 BODY = 32
+"""How many bytes of each object are hashed."""
 
 
 def digest(interpreter: Interpreter, tid: int) -> int:
-    """A hash of the frames' variables and iterators, and of the start of each. None of them changes during a call."""
+    """Hash a thread's variables and iterators, and the first bytes of each; return 0 if they cannot be read.
+
+    None of them changes during one native call.
+    """
     memory, layout = interpreter.objects.memory, interpreter.objects.layout
     try:
         frames = interpreter.frames_of(tid)

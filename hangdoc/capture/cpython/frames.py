@@ -16,7 +16,10 @@ CALLABLES = ("builtin_function_or_method", "method_descriptor", "method", "funct
 
 
 def thread_state(objects: Objects, ident: int) -> int:
-    """CPython keeps each thread's state under a pthread key, whose value glibc stores in the thread's descriptor."""
+    """Return the address of the PyThreadState of the thread with this `pthread_t`.
+
+    CPython keeps it under a pthread key, whose value glibc stores in the thread's descriptor.
+    """
     for pointer in objects.memory.pointers(ident, PTHREAD_SIZE):
         with suppress(Unreadable):
             inside = ident - PTHREAD_SIZE < pointer < ident + PTHREAD_SIZE
@@ -27,7 +30,7 @@ def thread_state(objects: Objects, ident: int) -> int:
 
 
 def frames(objects: Objects, state: int) -> list[int]:
-    """Innermost first, as py-spy lists them."""
+    """Return the addresses of a thread's frames, innermost first, as py-spy lists them."""
     memory, layout = objects.memory, objects.layout
     frame = memory.word(state + layout.state_frame)
     if layout.cframe_frame is not None:
@@ -47,7 +50,7 @@ def first_argument(objects: Objects, frame: int) -> int:
 
 
 def entered(objects: Objects, frame: int) -> list[int | None]:
-    """For each `with` item that the frame is inside, outermost first: its object if written in C, or else None."""
+    """Return the object of each `with` item that the frame is inside, outermost first; None if not written in C."""
     start, depth = _value_stack(objects, frame)
     return list(_exits(objects, objects.memory.words(start, depth)))
 
@@ -79,7 +82,10 @@ def _exits(objects: Objects, slots: list[int]) -> Iterator[int | None]:
 
 
 def _value_stack(objects: Objects, frame: int) -> tuple[int, int]:
-    """Its address, and the depth that an exception raised here would unwind to. Slots above that may be dead."""
+    """Return the address of a frame's value stack, and the depth that an exception raised here would unwind to.
+
+    Slots above that depth may be dead.
+    """
     memory, layout = objects.memory, objects.layout
     code = memory.word(frame + layout.frame_code) & ~REFERENCE_TAGS
     if objects.type_name(code) != "code":

@@ -10,11 +10,14 @@ from hangdoc.capture.cpython.pyspy import PythonFrame, PythonStack
 from hangdoc.linux.memory import Unreadable
 
 INTERPRETER_HEAD = 16 << 10
+"""Bytes at the start of the interpreter's state that are searched for the dict of `sys`."""
 EXCEPTION_ARGUMENTS = 24
+"""The offset of `args` in an exception."""
 STREAM_SIZE = 128
+"""Bytes of a stream object that are searched for pointers."""
 LONGEST_MESSAGE = 1500
 BUFFER_SIZE = 8192
-# From the buffer's start, which may be within a line, nothing but a traceback. Anything printed later breaks that.
+# Matches a buffer that holds only a traceback from its start, which may be within a line. Later output ends the match.
 PRINTED_ERROR = re.compile(rb"(?:[^\n]*\n)?(?:  [^\n]*\n)*(?:\w{1,80}\.){0,9}(\w{1,80}Error: [\t\n -~]{1,1500})")
 
 
@@ -23,7 +26,7 @@ def is_in(frame: PythonFrame, file: str, *functions: str) -> bool:
 
 
 class Interpreter:
-    """Valid for one look. `stacks` are those of living threads, by thread id."""
+    """A CPython interpreter, valid for one look. `stacks` are those of its living threads, by thread id."""
 
     def __init__(self, objects: Objects, stacks: dict[int, PythonStack]) -> None:
         self.objects, self.stacks = objects, stacks
@@ -60,7 +63,7 @@ class Interpreter:
 
     @cached_property
     def _sys(self) -> dict[str, int]:
-        """The offset of `sysdict` moves between patch releases, so it is recognised by its keys."""
+        """The attributes of `sys`. The offset of `sysdict` moves between patch releases, so it is found by its keys."""
         memory = self.objects.memory
         for ident in self.tids:
             with suppress(Unreadable):
@@ -74,7 +77,10 @@ class Interpreter:
         return {}
 
     def uncaught(self) -> str | None:
-        """`Type: message` of the exception last printed as uncaught, except at a prompt, which outlives it."""
+        """Return `Type: message` for the exception last printed as uncaught.
+
+        An interactive prompt outlives its exceptions, so there the result is None.
+        """
         error = self._sys.get("last_value")
         # Finalisation sets each of these to None, whether or not it was there.
         at_prompt = self.objects.type_name(self._sys.get("ps1", 0)) not in ("", "NoneType")
@@ -93,8 +99,10 @@ class Interpreter:
         return bool(self.objects.memory.word(error + layouts.OBJECT_BODY))
 
     def _last_printed(self) -> str | None:
-        """Finalisation frees the exception before its traceback, whose objects may then hang. What was last
-        written to standard error still lies in that stream's buffer."""
+        """Return the error that was last written to standard error, which still lies in that stream's buffer.
+
+        Finalisation frees the exception before its traceback, whose objects may then hang.
+        """
         memory = self.objects.memory
         for stream in memory.pointers(self._sys.get("stderr", 0), STREAM_SIZE):
             if self.objects.type_name(stream) == "_io.BufferedWriter":

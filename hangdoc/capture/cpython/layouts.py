@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     type_cached_keys: int
     string_data: int
     frame_block_count: int = 0
-    """Up to 3.10; the block stack starts 8 bytes on."""
+    """The offset of the frame's count of blocks, up to 3.10. The block stack starts 8 bytes after it."""
     cframe_frame: int | None = None
     """On 3.11 and 3.12 the thread state points at a `_PyCFrame`, which points at the frame."""
     frame_owner: int = 0

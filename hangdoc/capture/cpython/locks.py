@@ -12,6 +12,7 @@ from hangdoc.linux.memory import WORD, Unreadable
 from hangdoc.model.snapshot import Frame, Wait, WaitKind
 
 STACK_SEARCHED = 2048
+"""Bytes above the stack pointer that are searched for the lock that a thread waits for."""
 KINDS: dict[str, WaitKind] = {
     "_thread.lock": "lock",
     "_thread.RLock": "rlock",
@@ -50,7 +51,7 @@ class Locks:
             if kind == "lock" and (claim := self._sole_claim(tid, lock)):
                 return self._owned(kind, timed, self._interpreter.stacks[claim.tid].thread_id, [claim])
         simple_queue = self._objects.type_name(lock) == "_queue.SimpleQueue"
-        return Wait(kind, timed, detail="a SimpleQueue" * simple_queue) if kind else None
+        return Wait(kind, timed, detail="a SimpleQueue" if simple_queue else "") if kind else None
 
     def _lock_at(self, futex: int, sp: int) -> int:
         memory = self._objects.memory
@@ -68,7 +69,7 @@ class Locks:
         return 0
 
     def _standard_wait(self, tid: int, timed: bool) -> Wait | None:
-        """Joins and the import system's locks, whose owners are attributes of Python objects."""
+        """Recognise a shutdown, a join or an import lock. The last two keep their holder in a Python attribute."""
         stack = self._interpreter.stacks[tid].frames
         depth = 1 if len(stack) > 1 and is_in(stack[0], "/threading.py", "_wait_for_tstate_lock") else 0
         if not stack:
@@ -102,7 +103,10 @@ class Locks:
         )
 
     def _sole_claim(self, waiter: int, lock: int) -> Claim | None:
-        """A Lock records no owner. The one thread inside a `with` of it holds it, unless it may have let it go."""
+        """Return the `with` that holds a Lock, which records no owner itself.
+
+        The holder is the one thread inside a `with` of it, unless that thread may have released it since.
+        """
         # A Condition makes a new lock for each wait. Most blocked threads are there, and need no search of every frame.
         if any(is_in(frame, "/threading.py", "wait") for frame in self._interpreter.stacks[waiter].frames[:1]):
             return None

@@ -19,7 +19,7 @@ class Objects:
         self._keys: dict[int, str | None] = {}
 
     def type_name(self, address: int) -> str:
-        """Empty for anything that is not an object."""
+        """Return the name of an object's type, or "" if no object lies at this address."""
         try:
             kind = self.memory.word(address + layouts.OBJECT_TYPE)
             if kind not in self._type_names:
@@ -38,7 +38,7 @@ class Objects:
         return name
 
     def integer(self, address: int) -> int:
-        """A bool, or an int of up to 90 bits that is not negative."""
+        """Read a bool, or an int of up to 90 bits that is not negative."""
         self._expect(address, "int", "bool")
         size = self.memory.word(address + layouts.OBJECT_BODY)
         count = size >> 3 if self.layout.minor >= 12 else size
@@ -47,7 +47,7 @@ class Objects:
         return sum(self.memory.int32(address + layouts.INT_DIGITS + 4 * i) << DIGIT_BITS * i for i in range(count))
 
     def data(self, address: int) -> bytes:
-        """The start of a bytes object or of an ASCII string."""
+        """Read a bytes object or an ASCII string, up to LONGEST_TEXT bytes."""
         if self._expect(address, "bytes", "str") == "bytes":
             start = layouts.BYTES_DATA
         elif self.memory.int32(address + layouts.STRING_STATE) & COMPACT_ASCII == COMPACT_ASCII:

@@ -11,6 +11,7 @@ import msgspec
 from hangdoc.capture.tools import ToolFailed, run_tool
 
 DEADLINE = 20.0
+"""Seconds that one run of py-spy may take."""
 ATTEMPTS = 3
 # py-spy takes a longer chain of threads or frames for garbage, and then reports that it found no interpreter at all.
 DEEPEST = 4096
@@ -43,7 +44,10 @@ def executable() -> str:
 
 
 def python_stacks(pid: int, moving: bool) -> list[PythonStack]:
-    """Raises ToolFailed. A dump of a process that is `moving` can be torn, and is then taken again."""
+    """Return the Python stack of each thread, or raise ToolFailed.
+
+    A dump of a process that is `moving` can be inconsistent, and is then taken again.
+    """
     command = [executable(), "dump", "--json", "--nonblocking", "--pid", str(pid)]
     attempts = ATTEMPTS if moving else 1
     while True:

@@ -15,7 +15,7 @@ EXTENSION_TAG = re.compile(r"(?:\.cpython-|/lib(?:64)?/python)(3)\.?(\d+)([a-z]*
 class Runtime(NamedTuple):
     version: str
     layout: Layout | None
-    """None for a version or a build (free-threaded, debug) whose structures are not known."""
+    """The offsets into its structures. None for an unknown version, or a free-threaded or debug build."""
     image: range
     """Where its code and static data lie. The GIL is among the data."""
 

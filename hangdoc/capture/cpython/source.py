@@ -30,7 +30,10 @@ def enclosing_items(pid: int, file: str, line: int) -> tuple[WithItem, ...]:
 
 
 def _name(expression: ast.expr) -> str:
-    """Only a dotted name is quoted: a call or a subscript could hold a literal that belongs in no report."""
+    """Return the expression's text if it is a dotted name, or else "".
+
+    A call or a subscript could hold a literal that belongs in no report.
+    """
     base = expression
     while isinstance(base, ast.Attribute):
         base = base.value

@@ -22,7 +22,10 @@ def site_folders(paths: Iterable[str]) -> list[str]:
 
 
 def interpreter_folders(root: str, program: str, cwd: str, variables: Mapping[str, str]) -> list[str]:
-    """The package folders beside the interpreter as it was named: /proc's `exe` leads out of a virtual environment."""
+    """Return the package folders of the interpreter that the command line names.
+
+    /proc's `exe` would not do, since it leads out of a virtual environment.
+    """
     places = [""] if "/" in program else variables.get("PATH", "").split(":")
     paths = (os.path.normpath(os.path.join(cwd, place, program)) for place in places)
     path = next((path for path in paths if os.path.isfile(root + path) or os.path.islink(root + path)), None)
@@ -53,7 +56,10 @@ def built_for(root: str, folder: str) -> dict[str, str]:
 
 
 def gpu_library(name: str, loaded: Mapping[str, str], packages: Mapping[str, str], built: Mapping[str, str]) -> str:
-    """What is loaded wins. A wheel's library has only the major version in its name, and the wheel gives the rest."""
+    """Return the version of a GPU library: the one loaded, else an installed wheel's, else TensorFlow's build's.
+
+    A wheel's library has only the major version in its name, so the wheel gives the rest.
+    """
     wheels = (version for package, version in packages.items() if package.startswith(_WHEELS[name]))
     wheel = next((version for version in wheels if version.startswith(loaded.get(name, ""))), "")
     return wheel or loaded.get(name) or built.get(name, "")
@@ -66,7 +72,7 @@ def distribution(root: str) -> str:
 
 
 def small_file(path: str) -> str:
-    """The job may have put a FIFO or a device there."""
+    """Return the start of a regular file, or else "": the job may have put a FIFO or a device at this path."""
     with suppress(OSError):
         if stat.S_ISREG(os.stat(path).st_mode):
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:

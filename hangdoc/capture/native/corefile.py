@@ -32,11 +32,11 @@ class UnwindTable(NamedTuple):
 
 
 class Core(NamedTuple):
-    """File descriptors."""
+    """The file descriptors of what was written."""
 
     stacks: int
     libraries: dict[int, range]
-    """With the addresses of each one's code."""
+    """The addresses of each library's code, by the descriptor of its file."""
 
 
 @contextmanager

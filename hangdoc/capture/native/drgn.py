@@ -8,10 +8,11 @@ from hangdoc.capture.native.corefile import Core, Place
 from hangdoc.capture.tools import ToolFailed
 
 DEADLINE = 60.0
+"""Seconds that drgn may take."""
 
 
 def unwind(core: Core, deepest: int) -> dict[int, list[Place]]:
-    """Raises ToolFailed."""
+    """Return up to `deepest` frames of each thread, by thread id. Raises ToolFailed if drgn is missing or fails."""
     if not find_spec("drgn"):
         raise ToolFailed("drgn is not installed")
     try:

@@ -10,17 +10,18 @@ from hangdoc.capture.native.corefile import Core, Place
 from hangdoc.capture.tools import ToolFailed, run_tool
 
 DEADLINE = 60.0
+"""Seconds that gdb may take."""
 MARK = b"\nframes: "
 
 
 def scripts() -> Path:
-    """`gdb_scripts` is inside the package in a wheel, and beside it in a checkout."""
+    """Return the folder `gdb_scripts`, which is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).absolute().parents[2]
     return package / "gdb_scripts" if (package / "gdb_scripts").is_dir() else package.parent / "gdb_scripts"
 
 
 def unwind(core: Core, deepest: int) -> dict[int, list[Place]]:
-    """Raises ToolFailed."""
+    """Return up to `deepest` frames of each thread, by thread id. Raises ToolFailed if gdb is missing or fails."""
     gdb = shutil.which("gdb")
     if not gdb:
         raise ToolFailed("gdb is not installed")

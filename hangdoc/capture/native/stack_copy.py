@@ -13,18 +13,23 @@ from hangdoc.linux.memory import WORD, Memory, as_words
 from hangdoc.linux.tasks import Syscall, is_transferring, parse_syscall
 
 LARGEST_STACK = 1 << 20
+"""The most bytes that are copied of one stack."""
 ALL_STACKS = 128 << 20
+"""Bytes that a process's threads share equally, though each gets at least SMALLEST_STACK."""
 SMALLEST_STACK = 16 << 10
 MOST_STACKS = 3
+"""The most stacks that are copied of one thread, alternate signal stacks included."""
 STOP_DEADLINE = 1.0
+"""Seconds to wait for the next thread to stop."""
 DEADLINE = 10.0
+"""Seconds that the whole copy may take."""
 
 
 class ThreadCopy(NamedTuple):
     tid: int
     registers: bytes
     stacks: dict[int, bytes]
-    """By address. A handler on an alternate signal stack has two."""
+    """Its stacks' bytes, by start address. A thread in a handler on an alternate signal stack has two."""
 
 
 class StackCopy(NamedTuple):
@@ -38,7 +43,7 @@ class StackCopy(NamedTuple):
 
 
 def copy_stacks(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:
-    """Raises ToolFailed."""
+    """Copy every thread's registers and stack, from a forked process. Raises ToolFailed if that process fails."""
     return run_forked(lambda: _copy(pid, space, architecture), DEADLINE)
 
 
@@ -66,8 +71,10 @@ def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> S
 
     with Memory(pid) as memory:
         untraceable = not access.may_read(pid)
-        transfers = {tid: call for tid in tids if (call := _leave_be(pid, tid, untraceable))}
-        threads += [_in_place(tid, call, memory, space, architecture, limit) for tid, call in transfers.items()]
+        transfers = {tid: call for tid in tids if (call := _call_not_to_interrupt(pid, tid, untraceable))}
+        threads += [
+            _copy_without_stopping(tid, call, memory, space, architecture, limit) for tid, call in transfers.items()
+        ]
         began = released = time.perf_counter()
         # No thread waits for the others to stop, so one that never does holds up none.
         for tid in (tid for tid in tids if tid not in transfers):
@@ -83,16 +90,19 @@ def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> S
     return StackCopy(threads, _living(pid, refused), _living(pid, sorted(pending)), released - began, limit)
 
 
-def _leave_be(pid: int, tid: int, untraceable: bool) -> Syscall | None:
-    """Its call, if the thread is not to be stopped."""
+def _call_not_to_interrupt(pid: int, tid: int, untraceable: bool) -> Syscall | None:
+    """Return the thread's system call if the thread must be copied without being stopped, or else None."""
     call = parse_syscall(ancestor.syscall(pid, tid))
     return call if untraceable or is_transferring(pid, call) else None
 
 
-def _in_place(
+def _copy_without_stopping(
     tid: int, call: Syscall, memory: Memory, space: procfs.AddressSpace, architecture: Architecture, limit: int
 ) -> ThreadCopy:
-    """Without stopping it, from the two registers that /proc shows. The frame pointer is the first likely record."""
+    """Copy a thread without stopping it, from the two registers that /proc shows.
+
+    The frame pointer is guessed: it is the first place on the stack that looks like a frame record.
+    """
     stacks = _stacks(memory, space, architecture, call.sp, limit)
     registers = array("Q", bytes(architecture.registers * WORD))
     registers[architecture.pc], registers[architecture.sp] = call.pc, call.sp

@@ -15,6 +15,7 @@ from hangdoc.linux.memory import Memory, Unreadable, as_words
 from hangdoc.model.snapshot import Frame
 
 NAMING_DEADLINE = 60.0
+"""Seconds that looking up and demangling the names may take."""
 DEEPEST = 1000  # drgn gives up at 1,024
 WORDS_AT_ONCE = 100_000
 THREADS_LISTED = 5
@@ -62,7 +63,7 @@ def _capture(pid: int, architecture: arch.Architecture) -> NativeStacks:
         libraries = _libraries(pid, space, copy.threads)
         unwound = _unwind(copy.threads, [library.table for library in libraries.values()], architecture)
         places = {place for frames in unwound.values() for place in frames}
-        # The demangler is C code, and the names are the job's.
+        # In a forked process, because the demangler is C code and its input comes from the job.
         named, unnamed = run_forked(lambda: _name(pid, space, libraries, places), NAMING_DEADLINE)
     except ToolFailed as error:
         return NativeStacks({}, (f"No native stacks: {error}.",), copy.frozen)
@@ -90,7 +91,7 @@ def _not_copied(copy: StackCopy) -> Iterator[str]:
 def _listed(tids: list[int]) -> str:
     shown = ", ".join(map(str, sorted(tids)[:THREADS_LISTED]))
     more = f" and {len(tids) - THREADS_LISTED:,} more" if len(tids) > THREADS_LISTED else ""
-    return f"thread{'s' * (len(tids) > 1)} {shown}{more}"
+    return f"{'threads' if len(tids) > 1 else 'thread'} {shown}{more}"
 
 
 def _unwind(
@@ -110,7 +111,7 @@ def _unwind(
 
 
 def _libraries(pid: int, space: procfs.AddressSpace, threads: list[ThreadCopy]) -> dict[procfs.Mapping, Library]:
-    """By code mapping, those libraries that any register or word of stack points into."""
+    """Return the libraries that any register or word of stack points into, by the mapping of their code."""
     code = [mapping for mapping in space.mappings if "x" in mapping.permissions and mapping.path]
     edges = [edge for mapping in code for edge in (mapping.start, mapping.end)]
     pointed_at: dict[procfs.Mapping, set[int]] = {}
@@ -131,7 +132,7 @@ def _libraries(pid: int, space: procfs.AddressSpace, threads: list[ThreadCopy]) 
 
 
 def _words(threads: list[ThreadCopy]) -> Iterator[int]:
-    """Without most repeats, and without holding them all."""
+    """Yield the words of all registers and stacks. Repeats are dropped batch by batch, to bound the memory used."""
     words: set[int] = set()
     for thread in threads:
         for data in (thread.registers, *thread.stacks.values()):

@@ -27,7 +27,7 @@ LARGEST_TABLE = 1 << 30
 LONGEST_NAME = 4096
 
 Reader = Callable[[int, int], bytes]
-"""Takes an offset and a size."""
+"""A function that takes an offset and a size, and returns those bytes of a library."""
 
 
 def names(pid: int, header: procfs.Mapping, offsets: set[int]) -> dict[int, str]:
@@ -50,7 +50,10 @@ def _read_at(fd: int, offset: int, size: int) -> bytes:
 
 
 def _open_mapped_file(pid: int, header: procfs.Mapping) -> int:
-    """By its path alone, a container's library or a replaced one would silently give the wrong names."""
+    """Open the very file that the process has mapped.
+
+    Opened by its path alone, a container's library or a replaced one would silently give the wrong names.
+    """
     with suppress(OSError):
         return os.open(f"/proc/{pid}/map_files/{header.start:x}-{header.end:x}", os.O_RDONLY | os.O_NONBLOCK)
     for path in (f"/proc/{pid}/root{header.path}", f"/proc/{pid}/exe"):

@@ -15,6 +15,7 @@ from hangdoc.linux.tasks import is_transferring, parse_syscall
 
 MOST_THREADS = 64
 TIME_TO_FINISH = 5.0
+"""Seconds that the tracer may take beyond the time for which it follows the threads."""
 
 
 def stay_offline(threads: Sequence[tuple[int, int]], seconds: float) -> bool:
@@ -31,7 +32,10 @@ def stay_offline(threads: Sequence[tuple[int, int]], seconds: float) -> bool:
 
 
 def _follow(threads: Sequence[tuple[int, int]], deadline: float) -> bool:
-    """The tracer's end lets every thread go, with any signal that it was about to take."""
+    """Trace the threads' calls until the deadline, and return whether they stayed offline.
+
+    Nothing detaches: when this process ends, every thread runs on, with any signal that it was about to take.
+    """
     for pid, tid in threads:
         if not arch.HOST or is_transferring(pid, parse_syscall(ancestor.syscall(pid, tid))):
             return False

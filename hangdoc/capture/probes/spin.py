@@ -17,16 +17,25 @@ from hangdoc.linux.memory import Memory, as_words
 
 MOST_SAMPLES = 2500
 FIRST_SAMPLES = 40
-# Among this many samples of a spin of some hundred instructions, several are the same.
+"""The number of samples after which a thread that mostly polls or yields is judged."""
+# A spin of some hundred instructions repeats at least FEWEST_REPEATS states within UNTIL_REPEATS samples.
 UNTIL_REPEATS, FEWEST_REPEATS = 160, 4
 WINDOW = 100
+"""How many of the latest samples are checked for new states."""
 NOVEL_IN_A_SPIN = 8
+"""The most new states in that window for the thread to count as spinning."""
 MOSTLY = 0.7
+"""The share of the first samples that must find the thread polling or yielding."""
 FEWEST_TICKS, KERNEL_SHARE = 20, 0.35
+"""Clock ticks of CPU time to observe, and the share of them that a yielding spin spends in the kernel."""
 PAUSE = 0.001
+"""The longest pause between two samples, in seconds."""
 POINTED_AT = 32
+"""Bytes that are read at the address in each register."""
 STOP_DEADLINE = 0.5
+"""Seconds to wait for the thread to stop."""
 TIME_ALLOWED = 3.0
+"""Seconds for which one thread may be sampled."""
 # A native loop that does little but read the clock, or stay in a GPU's driver, is polling, though its states differ.
 POLLING = re.compile(r"\[vdso]|/lib(cuda|amdhip64|hsa-runtime64)\.so")
 
@@ -38,14 +47,17 @@ class State(NamedTuple):
 
 
 def is_spinning(pid: int, tid: int, native: bool) -> bool:
-    """`native` if it is not running Python. False where it cannot be told."""
+    """Return whether a thread is in a busy wait; False where that cannot be told.
+
+    `native` says that the thread is not running Python.
+    """
     try:
-        return run_forked(lambda: _saturates(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE)
+        return run_forked(lambda: _samples_show_spin(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE)
     except ToolFailed:
         return False
 
 
-def _saturates(pid: int, tid: int, native: bool) -> bool:
+def _samples_show_spin(pid: int, tid: int, native: bool) -> bool:
     seen: set[int] = set()
     novel: list[bool] = []
     polling, yielding, space = 0, 0, procfs.AddressSpace(pid)
@@ -61,7 +73,7 @@ def _saturates(pid: int, tid: int, native: bool) -> bool:
             novel.append(state.digest not in seen)
             seen.add(state.digest)
             mostly_waits = len(novel) == FIRST_SAMPLES and polling + yielding > FIRST_SAMPLES * MOSTLY
-            if mostly_waits and (polling >= yielding or _lives_in_the_kernel(pid, tid)):
+            if mostly_waits and (polling >= yielding or _has_high_kernel_time(pid, tid)):
                 return True
             if len(novel) == UNTIL_REPEATS and len(novel) - len(seen) < FEWEST_REPEATS:
                 return False
@@ -71,8 +83,12 @@ def _saturates(pid: int, tid: int, native: bool) -> bool:
     return False
 
 
-def _lives_in_the_kernel(pid: int, tid: int) -> bool:
-    """On a crowded core a thread is nearly always found at its yield, however much it does between two."""
+def _has_high_kernel_time(pid: int, tid: int) -> bool:
+    """Return whether the thread spends enough of its CPU time in the kernel to be doing little but yield.
+
+    Samples cannot tell: on a crowded core a thread is nearly always found at its yield, however much it does between
+    two.
+    """
     first, deadline = procfs.stat(pid, tid), time.monotonic() + TIME_ALLOWED / 3
     while first and (last := procfs.stat(pid, tid)) and time.monotonic() < deadline:
         user, kernel = last.user_ticks - first.user_ticks, last.kernel_ticks - first.kernel_ticks

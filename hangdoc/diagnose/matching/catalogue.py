@@ -27,10 +27,11 @@ class Entry(NamedTuple):
     signature: Signature
     path: Path
     users: bool
+    """Whether the user supplied it; False for a built-in signature."""
 
 
 class Catalogue:
-    """A user's signature replaces a built-in one that has the same id."""
+    """The built-in signatures and the user's. A user's signature replaces a built-in one with the same id."""
 
     def __init__(self, paths: Iterable[str | Path] = ()) -> None:
         self._users: dict[str, Entry] = {}
@@ -43,7 +44,7 @@ class Catalogue:
 
     @classmethod
     def for_user(cls, paths: Iterable[str | Path] = ()) -> "Catalogue":
-        """With the folder under the user's configuration directory."""
+        """Load the signatures in the user's configuration directory and those at `paths`."""
         return cls([*signature_folders(), *paths])
 
     @cached_property
@@ -72,7 +73,10 @@ def files(path: Path) -> list[Path]:
 
 
 def check(file: YamlFile) -> Signature:
-    """Raises HangdocError with the path, the line and the field at fault."""
+    """Return the file's signature, once it is valid and matches its own example.
+
+    Raises HangdocError with the path, the line and the field at fault.
+    """
     if not isinstance(file.content, dict):
         raise file.fault((), "a signature is a mapping that starts with `format: 1`")
     version = file.content.get("format")

@@ -22,7 +22,10 @@ def frame(text: str) -> Frame:
 
 
 def snapshot(example: Example) -> Snapshot:
-    """Process 0 is the parent of the others. The first thread given for a process is its main thread."""
+    """Build the snapshot that an example describes.
+
+    Process 0 is the parent of the others. The first thread given for a process is its main thread.
+    """
     threads: dict[int, list[Thread]] = {0: []}
     tids: list[int] = []
     for index, thread in enumerate(example.threads):
@@ -42,7 +45,7 @@ def snapshot(example: Example) -> Snapshot:
             name="python",
             python="3.12",
             forked=example.forked and number > 0,
-            devices=("accelerator",) * example.accelerator,
+            devices=("accelerator",) if example.accelerator else (),
         )
         for number, members in threads.items()
     )

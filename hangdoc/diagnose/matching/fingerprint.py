@@ -24,13 +24,17 @@ _TRACKER_OF_LIBRARY = {"tensorflow": "tensorflow/tensorflow", "pytorch": "pytorc
 
 
 def of_hang(diagnosis: Diagnosis, match: Match | None, ring: list[Node], awaited: list[Node]) -> Diagnosis:
-    """From the signature and the threads that it names; without one, from the threads that the job waits for."""
+    """Return the diagnosis with a hang's fingerprint, frames to search for, and issue tracker.
+
+    They come from the signature and the threads that it names; without one, from the threads that the job waits for.
+    """
     conditions = match.signature.threads if match else ()
     named = [node for c in conditions if match and not c.optional for node in match.threads[c.name]]
     blamed = [node for name in match.signature.blame for node in match.threads.get(name, ())] if match else []
     nodes = [*named, *blamed, *ring] if match else [*awaited, *ring]
     stacks = list(dict.fromkeys(node.stack for node in nodes))
-    # Native frames need gdb and symbols, which not every machine has. They count where nothing else tells.
+    # Native frames need gdb and symbols, which not every machine has. So they count only where no
+    # signature matched, or the threads have no Python frames.
     marks = {mark for stack in stacks if (mark := _python_mark(stack))}
     if not (marks and match):
         marks |= {_native_mark(stack) for stack in stacks}
@@ -38,13 +42,18 @@ def of_hang(diagnosis: Diagnosis, match: Match | None, ring: list[Node], awaited
     return replace(
         diagnosis,
         fingerprint=_digest([match.signature.id if match else "unexplained", *sorted(marks)]),
-        key_frames=tuple(dict.fromkeys(filter(_SEARCHABLE.fullmatch, _names(stacks, patterns))))[:MOST_KEY_FRAMES],
+        key_frames=tuple(dict.fromkeys(filter(_SEARCHABLE.fullmatch, _searchable_names(stacks, patterns))))[
+            :MOST_KEY_FRAMES
+        ],
         tracker=next(_trackers(stacks), ""),
     )
 
 
 def of_shortage(diagnosis: Diagnosis, snapshot: Snapshot) -> Diagnosis:
-    """Sizes are left out: they follow the machine and the batch."""
+    """Return the diagnosis with a memory failure's fingerprint, words to search for, and issue tracker.
+
+    Sizes are left out, because they vary with the machine and the batch.
+    """
     event = next((event for event in reversed(snapshot.oom) if event.is_failure), None)
     if not event or not diagnosis.findings:
         return diagnosis
@@ -80,8 +89,8 @@ def _native_mark(stack: Stack) -> str:
     return next((words.short_name(frame.function) for frame in named), "")
 
 
-def _names(stacks: list[Stack], patterns: list[str]) -> Iterator[str]:
-    """Never the user's own functions, which mean nothing to others and may be private."""
+def _searchable_names(stacks: list[Stack], patterns: list[str]) -> Iterator[str]:
+    """Yield function names to search for, but never the user's own, which mean nothing to others and may be private."""
 
     def name(frame: Frame) -> str:
         if frame.kind == "python":
@@ -95,7 +104,7 @@ def _names(stacks: list[Stack], patterns: list[str]) -> Iterator[str]:
         yield from [name(frame) for frame in frames][:1]
     for stack in stacks:
         sites = [(stack.frames[index], stack.labels[index]) for index in stack.telling]
-        yield from (name(f) for f, text in sites if text in stack.sites and (f.kind == "python" or _owner(text)))
+        yield from (name(f) for f, text in sites if text in stack.sites and (f.kind == "python" or _tracker_of(text)))
 
 
 def _has(pattern: str, label: str) -> bool:
@@ -106,11 +115,11 @@ def _has(pattern: str, label: str) -> bool:
 
 
 def _trackers(stacks: Iterable[Stack]) -> Iterator[str]:
-    return filter(None, map(_owner, dict.fromkeys(label for stack in stacks for label in stack.labels)))
+    return filter(None, map(_tracker_of, dict.fromkeys(label for stack in stacks for label in stack.labels)))
 
 
 @lru_cache(maxsize=1024)
-def _owner(label: str) -> str:
+def _tracker_of(label: str) -> str:
     return next((name for name, pattern in _known_trackers().items() if compiled(pattern).search(label)), "")
 
 

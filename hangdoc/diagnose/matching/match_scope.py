@@ -7,6 +7,7 @@ from hangdoc.diagnose.verdict.judge import Judge, Judgement
 from hangdoc.diagnose.verdict.rings import find_ring
 
 RECENT_MARGIN = 15.0
+"""Seconds added to the stall's length and `--stall` to give the age up to which a past event counts as recent."""
 
 
 def match_scope_of(judge: Judge, judgement: Judgement) -> MatchScope:
@@ -20,7 +21,7 @@ def match_scope_of(judge: Judge, judgement: Judgement) -> MatchScope:
         world = next((w for pid in pids if (w := judge.rules.worlds[pid]).in_collective), world)
     if world.in_collective:
         pids |= {process.pid for process in world.members}
-    # A thread that holds up nothing explains nothing, but one that has vanished or blocks the exit may.
+    # Of the threads that nothing waits for, only vanished ones, main ones and those in a collective can explain a hang.
     beside = [
         node
         for node in job.nodes
@@ -31,7 +32,9 @@ def match_scope_of(judge: Judge, judgement: Judgement) -> MatchScope:
         # A ring that something may yet break is still the reason for a stall.
         ring = find_ring(job, judge.graph, judgement.start, dependencies.nodes)
     return MatchScope(
-        nodes=list(dict.fromkeys([*awaited, *dependencies.nodes, *beside, *_behind_exit(judge, awaited)])),
+        nodes=list(
+            dict.fromkeys([*awaited, *dependencies.nodes, *beside, *_threads_of_exiting_processes(judge, awaited)])
+        ),
         awaited=set(awaited),
         ring=ring,
         events=[
@@ -44,7 +47,8 @@ def match_scope_of(judge: Judge, judgement: Judgement) -> MatchScope:
     )
 
 
-def _behind_exit(judge: Judge, awaited: list[Node]) -> list[Node]:
+def _threads_of_exiting_processes(judge: Judge, awaited: list[Node]) -> list[Node]:
+    """Return every thread of the awaited processes that are exiting after a failed allocation."""
     return [
         other
         for node in awaited

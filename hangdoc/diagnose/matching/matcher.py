@@ -17,6 +17,7 @@ PLACEHOLDER = re.compile(r"\{([a-z0-9_-]+)(\.detail)?}")
 MOST_CULPRITS = 5
 MOST_FINDINGS = 4
 STALE_PENALTY = 45
+"""Points of priority that a match loses if the job made progress after the event that it rests on."""
 
 
 @dataclass
@@ -29,7 +30,7 @@ class MatchScope:
     ring: list[Node] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     recent: float = float("inf")
-    """An event older than this was followed by progress, and may have nothing to do with the hang."""
+    """The age in seconds beyond which an event was followed by progress, and may be unrelated to the hang."""
     ranks: str = ""
 
 
@@ -42,7 +43,7 @@ class Match:
 
     @property
     def priority(self) -> int:
-        return self.signature.priority - STALE_PENALTY * self.stale
+        return self.signature.priority - (STALE_PENALTY if self.stale else 0)
 
 
 class Matcher:
@@ -58,7 +59,10 @@ class Matcher:
         self.notes: list[str] = []
 
     def matches(self, signatures: Iterable[tuple[Signature, bool]]) -> list[Match]:
-        """The best of each family, the root cause first. The flag marks a signature whose patterns get a deadline."""
+        """Return the best match of each family, the root cause first.
+
+        Each signature comes with a flag that says whether its patterns get a deadline.
+        """
         found: list[Match] = []
         for signature, limited in signatures:
             try:
@@ -83,10 +87,12 @@ class Matcher:
             return None
         threads: dict[str, list[Node]] = {}
         for condition in signature.threads:
-            threads[condition.name] = self._meeting(condition, threads, limited)
+            threads[condition.name] = self._threads_meeting(condition, threads, limited)
             if not threads[condition.name] and not condition.optional:
                 return None
-        ruled_out = {node.pid for condition in signature.none for node in self._meeting(condition, threads, limited)}
+        ruled_out = {
+            node.pid for condition in signature.none for node in self._threads_meeting(condition, threads, limited)
+        }
         required = [threads[condition.name] for condition in signature.threads if not condition.optional]
         if signature.same_process and required:
             pids = set.intersection(*({node.pid for node in nodes} for nodes in required)) - ruled_out
@@ -102,7 +108,8 @@ class Matcher:
         )
         return Match(signature, threads, event, stale)
 
-    def _meeting(self, condition: Condition, named: dict[str, list[Node]], limited: bool) -> list[Node]:
+    def _threads_meeting(self, condition: Condition, named: dict[str, list[Node]], limited: bool) -> list[Node]:
+        """Return the threads that meet a condition. `named` holds those that met the earlier ones."""
         stacks, nodes = self._job.stacks, self._scope.nodes
         if condition.wait:
             nodes = [node for kind in set(condition.wait) for node in self._by_wait.get(kind, ())]

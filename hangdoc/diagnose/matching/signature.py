@@ -19,7 +19,7 @@ class Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Condition(Part, frozen=True):
-    """On one thread. Every field that is given must hold."""
+    """What a signature requires of one thread. Every field that is given must hold."""
 
     name: Name = "thread"
     frames: Pattern | tuple[Pattern, ...] = ()

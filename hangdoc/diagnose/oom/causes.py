@@ -11,10 +11,14 @@ from hangdoc.units import format_size
 from hangdoc.yaml_file import load_own
 
 _NEARLY_FULL = 0.9
+"""The share of its limit in use above which a fragmented pool is also called nearly full."""
 
 
 def explain(events: Sequence[OomEvent]) -> list[Finding]:
-    """One finding for each kind of failure, from the first that reached Python, if any did. Warnings give none."""
+    """Return one finding for each kind of failure, from the first that reached Python, if any did.
+
+    Warnings give none.
+    """
     findings: dict[str, Finding] = {}
     for event in events:
         if event.is_failure:
@@ -27,7 +31,7 @@ def explain(events: Sequence[OomEvent]) -> list[Finding]:
 
 
 def ended_for_memory(snapshot: Snapshot) -> bool:
-    """Of a job that has failed, or whose status is not known."""
+    """Return whether lack of memory ended a job. Ask only about one that failed, or whose exit status is unknown."""
     root = snapshot.processes[0].pid if snapshot.processes else None
     if any(kill.pid == root and kill.for_memory == "no" for kill in snapshot.kills):
         return False
@@ -88,7 +92,9 @@ def _kill(event: OomEvent) -> tuple[str, Certainty, str]:
 def _remedy(name: str, event: OomEvent) -> str:
     advice = _advice()[name]
     place = "gpu" if (event.device or "").startswith("GPU") else "host"
-    keys = (f"{event.library} {place}", place, event.library, event.growth, "limited" * event.own_limit, "any")
+    keys = [f"{event.library} {place}", place, event.library, event.growth, "any"]
+    if event.own_limit:
+        keys.append("limited")
     return " ".join(text for key, text in advice.items() if key in keys)
 
 

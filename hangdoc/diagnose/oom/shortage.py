@@ -11,12 +11,19 @@ from hangdoc.parse.oom.cause import cause, on_gpu
 from hangdoc.parse.oom.log import merge
 
 SUDDEN = (3.0, 60.0)
-"""A spike lasts a quarter of the process's life, within these seconds: memory fills at about 1 GB in each."""
+"""The shortest and longest window, in seconds, within which a rise counts as sudden.
+
+Between these bounds the window is a quarter of the process's life. Memory fills at about 1 GB a second.
+"""
 NOTABLE, MOST_OF_IT = 0.03, 0.6
+"""The share of the peak below which a rise is ignored, and the share of the rise that a spike must make up."""
 
 
 def growth(samples: Sequence[Sample]) -> Growth | None:
-    """Of a curve, oldest first: a spike if most of its rise came at once and at the end, a leak if it kept rising."""
+    """Classify a memory curve, given oldest first.
+
+    It is a spike if most of its rise came at once and at the end, a leak if it kept rising, and otherwise steady.
+    """
     curve = [(sample.age - samples[-1].age, sample.resident_bytes) for sample in samples if sample.resident_bytes]
     if len(curve) < 2:
         return None
@@ -36,7 +43,10 @@ def growth(samples: Sequence[Sample]) -> Growth | None:
 
 
 def with_listing(event: OomEvent, listing: Listing) -> OomEvent:
-    """Where the process's own limit was the tighter one, that explains the failure, whatever a pool says of itself."""
+    """Return the event with the listing attached.
+
+    If the process's own limit was tighter than the pool's, the cause is worked out again from that limit.
+    """
     event, limit = replace(event, listing=listing), listing.limit_bytes
     if not limit or on_gpu(event) or event.library == "cuda" or (event.limit_bytes or limit) < limit:
         return event
@@ -53,7 +63,7 @@ def join(
     listings: Sequence[tuple[Listing, float]],
     kills: Sequence[Kill],
 ) -> tuple[OomEvent, ...]:
-    """`listings` come with their ages."""
+    """Return one event for each failure or kill, with its listing. Each listing comes with its age in seconds."""
     events = merge([*logged, raised])
     for listing, age in listings:
         index = _failure_before(events, listing, age)
@@ -66,6 +76,8 @@ def join(
 
 
 def _failure_before(events: Sequence[OomEvent], listing: Listing, age: float) -> int | None:
+    """Return the index of the failure that a listing most likely belongs to."""
+
     def fit(index: int) -> tuple[bool, bool, int]:
         event = events[index]
         return event.pid == listing.pid, event.age is not None and event.age >= age, index
@@ -75,13 +87,14 @@ def _failure_before(events: Sequence[OomEvent], listing: Listing, age: float) ->
 
 
 def _as_event(kill: Kill) -> OomEvent:
+    name = f" ({kill.name})" if kill.name else ""
     return OomEvent(
         "kill",
         cause="exhausted" if kill.for_memory == "yes" else "unknown",
         age=kill.age,
         library="kernel",
         limit_bytes=kill.limit_bytes,
-        victim=f"process {kill.pid}{f' ({kill.name})' * bool(kill.name)}" if kill.pid else None,
+        victim=f"process {kill.pid}{name}" if kill.pid else None,
         presumed=kill.for_memory != "yes",
         pid=kill.pid,
         asked_at=users_line(kill.pid or 0, kill.frames),

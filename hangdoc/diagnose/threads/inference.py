@@ -40,6 +40,7 @@ def rules() -> Rules:
 
 
 def completed(snapshot: Snapshot) -> Snapshot:
+    """Return the snapshot with frames spelled as in a live capture, and unknown waits inferred from the frames."""
     given = {thread.frames for process in snapshot.processes for thread in process.threads}
     spelled = {frame: _as_if_live(frame) for frame in {frame for frames in given for frame in frames}}
     frames_of = {frames: tuple(spelled[frame] for frame in frames) for frames in given}
@@ -73,7 +74,9 @@ def _as_if_live(frame: Frame) -> Frame:
         text = f"{file}!{frame.function}"
         file = next((name for name, pattern in rules().libraries.items() if compiled(pattern).search(text)), file)
     # Patterns for C++ may end in the parenthesis that a demangler writes.
-    function = frame.function + "()" * ("::" in frame.function and not frame.function.endswith(")"))
+    function = frame.function
+    if "::" in function and not function.endswith(")"):
+        function += "()"
     return replace(frame, function=function, file=file or None)
 
 
@@ -86,6 +89,6 @@ def _wait(stack: Stack) -> Wait:
     for rule in rules().waits:
         if compiled(rule.frames).search("\n".join(inner[:1]) if rule.innermost else text):
             channels = (Channel(rule.channel, outside=True),) if rule.channel else ()
-            # Who else could end it is not known, so nothing may be concluded from there being nobody.
+            # A paste does not show who holds the other end, so assume that something outside the job may.
             return Wait(rule.wait, channels=channels, outside=rule.wait in ("poll", "read", "write", "file-lock"))
     return Wait("unknown")

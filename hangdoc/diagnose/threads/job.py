@@ -34,7 +34,7 @@ class Node:
 
     @property
     def holds_up_exit(self) -> bool:
-        """`threading` started it, and it is not known to be a daemon."""
+        """Whether Python's exit waits for this thread: `threading` started it, and it is not known to be a daemon."""
         outermost = self.stack.outermost
         started = outermost is not None and outermost.function.endswith("_bootstrap")
         return not self.is_main and (self.thread.daemon is False or (started and self.thread.daemon is None))
@@ -50,8 +50,11 @@ class Node:
 
     @property
     def last_progress(self) -> float | None:
-        """Seconds ago. Wake-ups and small messages are only heartbeats in a background thread, in one that polls for
-        its peers, and in a library's native thread until its stack has been read."""
+        """Seconds since the thread last made progress, or None if it has made none.
+
+        Wake-ups and small messages count as heartbeats, not progress, in a background thread, in one that polls for its
+        peers, and in a library's native thread until its stack has been read.
+        """
         activity = self.thread.activity
         computed = None if activity.spinning else activity.computed
         unread = self.process.python and not (self.stack.frames or self.is_main or self.process.blind)
@@ -79,7 +82,7 @@ class Job:
         for process in snapshot.processes[1:]:
             self.children.setdefault(process.ppid, []).append(process.pid)
         self.roots = [p.pid for index, p in enumerate(snapshot.processes) if not index or (p.ppid == 0 and p.threads)]
-        """One, or for a job on many machines one on each."""
+        """The PID of the job's first process; for a job on many machines, that of each machine."""
         self.dead = {event.pid for event in snapshot.history if event.kind == "death"}
         self._events: dict[int, list[Event]] = {}
         for event in snapshot.history:
@@ -103,7 +106,7 @@ class Job:
             seen.update(self.children.get(parent, ()))
 
     def lineage(self, pid: int) -> list[int]:
-        """It and its watched ancestors."""
+        """Return the PID and those of its ancestors, up to and including the first that is not watched."""
         found = [pid]
         while (process := self.processes.get(found[-1])) and process.ppid not in found:
             found.append(process.ppid)

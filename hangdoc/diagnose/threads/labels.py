@@ -15,7 +15,9 @@ LONGEST_LABEL = 1000
 # What a compiler appends to the copies that it makes of a function.
 CLONE = re.compile(r"(\.(lto_priv|constprop|isra|part|cold|llvm|localalias)(\.\d+)?)+$")
 PATTERN_SECONDS = 0.25
+"""Seconds that one of the user's patterns may take."""
 ALL_PATTERNS_SECONDS = 2.0
+"""Seconds that all the user's patterns may take together on one set of labels."""
 # The regex module writes a counted repeat out in full when it compiles one.
 LARGEST_EXPANSION = 10_000
 
@@ -34,7 +36,7 @@ def label(frame: Frame) -> str:
 
 
 def bare_name(frame: Frame) -> str:
-    """`run` for `Thread.run`: whether a Python name is qualified depends on the version."""
+    """Return a Python function's name without its class, which only some versions give: `run` for `Thread.run`."""
     return frame.function.rpartition(".")[2]
 
 
@@ -64,10 +66,13 @@ class Labels:
         self._text = "\n".join(self._labels)
         self._ends = list(accumulate(len(label) + 1 for label in self._labels))
         self._found: dict[str, frozenset[str]] = {}
-        self._wasted = 0.0
+        self._limited_seconds = 0.0
 
     def matching(self, pattern: str, limited: bool = False) -> frozenset[str]:
-        """A `limited` pattern, one that a user wrote, raises CutOff."""
+        """Return the labels that the pattern matches.
+
+        A `limited` pattern, one that a user wrote, raises CutOff if it runs out of time.
+        """
         if pattern not in self._found:
             began = time.monotonic()
             try:
@@ -75,14 +80,15 @@ class Labels:
             except TimeoutError:
                 raise CutOff(pattern) from None
             finally:
-                self._wasted += (time.monotonic() - began) * limited
+                if limited:
+                    self._limited_seconds += time.monotonic() - began
         return self._found[pattern]
 
     def _scan(self, pattern: str, deadline: float | None) -> Iterable[str]:
         search, position = compiled(pattern).search, 0
         while position < len(self._text):
             timeout = None if deadline is None else deadline - time.monotonic()
-            if timeout is not None and (timeout <= 0 or self._wasted > ALL_PATTERNS_SECONDS):
+            if timeout is not None and (timeout <= 0 or self._limited_seconds > ALL_PATTERNS_SECONDS):
                 raise TimeoutError
             match = search(self._text, position, timeout=timeout)
             if not match:

@@ -43,7 +43,7 @@ class World:
 
     @cached_property
     def ranks(self) -> list[Process]:
-        """Without the launcher, and without workers that inherited a rank's variables."""
+        """The members that are ranks: not the launcher, nor workers that inherited a rank's variables."""
         processes = self.job.processes
         numbered = [
             process
@@ -65,7 +65,7 @@ class World:
 
 
 def worlds(job: Job) -> dict[int, World]:
-    """The world of each process."""
+    """Return the world of each process, by PID."""
     ranked = [pid for pid, process in job.processes.items() if process.rank is not None]
     neighbours: dict[int, list[int]] = {pid: [] for pid in job.processes}
     links = [(pid, peer) for pid, process in job.processes.items() for peer in process.socket_peers]
@@ -86,7 +86,10 @@ def worlds(job: Job) -> dict[int, World]:
 
 
 def summary(world: World) -> str:
-    """`ranks 0-2 wait in all_reduce at train.py:40; rank 3 is in save at train.py:88`: the largest group first."""
+    """Say where the ranks are, the largest group first.
+
+    For example: `ranks 0-2 wait in all_reduce at train.py:40; rank 3 is in save at train.py:88`.
+    """
     ranks = world.ranks
     numbered = all(process.rank is not None for process in ranks)
     size = min(max((process.world_size or 0 for process in ranks), default=0), LARGEST_WORLD)
@@ -101,7 +104,8 @@ def summary(world: World) -> str:
             place = "in " + _place(main, waits)
         else:
             waits, place = False, "gone"
-        place += ", after running out of memory" * (process.pid in short)
+        if process.pid in short:
+            place += ", after running out of memory"
         groups.setdefault((waits, place), []).append((process.rank or 0) if numbered else process.pid)
     parts = []
     for (waits, place), numbers in sorted(groups.items(), key=lambda group: (-len(group[1]), not group[0][0])):
@@ -112,12 +116,12 @@ def summary(world: World) -> str:
     if len(parts) > MOST_GROUPS:
         parts[MOST_GROUPS - 1 :] = [f"the others are in {len(parts) - MOST_GROUPS + 1} other places"]
     if silent:
-        parts.append(f"no snapshot came from rank{'s' * (len(silent) > 1)} {spans(silent)}")
+        parts.append(f"no snapshot came from {'ranks' if len(silent) > 1 else 'rank'} {spans(silent)}")
     return "; ".join(parts)
 
 
 def spans(numbers: list[int]) -> str:
-    """`0-2, 5`, with an en dash."""
+    """Write numbers as ranges, such as `0-2, 5` but with an en dash."""
     runs = [[n for _, n in run] for _, run in groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])]
     text = ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}\N{EN DASH}{run[-1]}" for run in runs[:MOST_RUNS])
     return text + (f" and {sum(map(len, runs[MOST_RUNS:]))} more" if runs[MOST_RUNS:] else "")

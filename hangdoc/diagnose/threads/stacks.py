@@ -32,12 +32,15 @@ def culprit(pid: int, frame: Frame) -> Culprit:
 
 
 def users_line(pid: int, frames: Iterable[Frame]) -> Culprit | None:
-    """The innermost."""
+    """Return the innermost frame of the user's own code, as a culprit."""
     return next((culprit(pid, frame) for frame in users_frames(frames)), None)
 
 
 class Stack:
-    """Shared by all the threads that have these frames. Plumbing is the code that any wait passes through."""
+    """A stack, shared by all the threads that have these frames.
+
+    Plumbing is the code that any wait passes through. `telling` holds the indices of the other frames.
+    """
 
     def __init__(self, frames: tuple[Frame, ...], labels: list[str], plumbing: frozenset[str]) -> None:
         self.frames, self.labels = frames, labels
@@ -82,7 +85,7 @@ class Stacks:
         self._calls = Labels(filter(None, self._index["calls"]))
 
     def having(self, part: str, pattern: str, limited: bool = False) -> set[Stack]:
-        """`part` is `frames` for any frame, `at` for a site, or `calls`."""
+        """Return the stacks that the pattern matches: in any frame (`frames`), a site (`at`) or the call (`calls`)."""
         index = self._index[part]
         found = (self._calls if part == "calls" else self._labels).matching(pattern, limited)
         return {stack for text in found for stack in index.get(text, ())}

@@ -49,7 +49,7 @@ def place(frame: Frame | Culprit) -> str:
 
 
 def mention(job: Job, node: Node) -> str:
-    """By the user's own function where there is one."""
+    """Name a thread by its innermost frame of the user's code, or else by its own name."""
     if node.stack.users:
         return f"{culprit(node.pid, node.stack.users[0]).function}() at {line(node.stack.users[0])}"
     return who(job, node)
@@ -68,7 +68,7 @@ def short_name(function: str, parts: int = 2) -> str:
 
 
 def where(node: Node) -> str:
-    """The few frames that tell most, outermost first."""
+    """Return the few frames that say most about where a thread is, outermost first."""
     stack = node.stack
     telling = [stack.frames[index] for index in stack.telling]
     inside = telling[: telling.index(stack.users[0])] if stack.users and stack.users[0] in telling else telling
@@ -139,7 +139,9 @@ def _processes(job: Job, node: Node, pids: tuple[int, ...], outside: bool) -> st
     names = [f"{job.processes[pid].name} ({pid})" if pid in job.processes else f"process {pid}" for pid in others]
     if len(names) > MOST_LISTED:
         names = [plural(len(names), "process")]
-    return " or ".join([*names, *["a process outside the job"] * outside]) or "its own process"
+    if outside:
+        names.append("a process outside the job")
+    return " or ".join(names) or "its own process"
 
 
 def happened(event: Event) -> str:

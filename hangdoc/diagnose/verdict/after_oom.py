@@ -1,4 +1,8 @@
-"""Verdict rule 2: the two cases in which, after a failed allocation, less counts as a waker."""
+"""Verdict rule 2: after a failed allocation, hangdoc ignores some wakers in two cases.
+
+One is a process that is exiting on the error. The other is a main thread that has been blocked in a framework call
+since before the failure.
+"""
 
 import os
 
@@ -38,7 +42,10 @@ def _has_left_its_script(job: Job, main: Node) -> bool:
 
 
 def wakers_of_exit(job: Job, main: Node) -> Wakers:
-    """Only the progress of what the exit waits for, whatever timers and sockets that has."""
+    """Return the wakers of a main thread that is exiting after a failed allocation.
+
+    The progress of the threads that the exit waits for counts; their timers and sockets do not.
+    """
     joining = any(text.endswith("/threading.py:_shutdown") for text in main.stack.labels)
     threads = job.living[main.pid]
     queue = [main, *(node for node in threads if node is not main and (node.holds_up_exit or not joining))]
@@ -76,8 +83,11 @@ def _processes_awaited(job: Job, node: Node) -> set[int]:
 
 
 def bystanders(job: Job, pid: int) -> set[Node] | None:
-    """If the main thread has sat in a framework call since before a failure that no living thread can have caught:
-    the Python threads outside the framework. Otherwise None."""
+    """Return the Python threads outside the framework, which cannot wake a main thread that is blocked inside it.
+
+    Return None unless the main thread has been in that call since before a failure that no living thread can have
+    caught.
+    """
     main, snapshot = job.main(pid), job.snapshot
     failures = [event.age for event in snapshot.oom if event.severity == "error" and event.age is not None]
     if not main or not failures or "framework" not in main.roles or main.wait.kind != "futex":

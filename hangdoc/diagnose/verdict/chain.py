@@ -14,7 +14,10 @@ MOST_SENTENCES = 20
 
 
 def chain(job: Job, graph: WaitGraph, first: list[Node], others: list[Node], ring: list[Node]) -> list[Link]:
-    """`first` are shown whatever they are; of `others`, those that are not background."""
+    """Return the links to show: the ring, then `first`, then `others`, led by `first[0]`.
+
+    Background threads are left out, unless they lead, are in the ring, or are main threads in `first`.
+    """
     telling = [node for node in others if not node.in_background and node.stack.telling]
     telling.sort(key=lambda node: not node.stack.users)
     groups: dict[tuple[object, ...], list[Node]] = {}
@@ -40,7 +43,7 @@ def _awaited(job: Job, graph: WaitGraph, node: Node) -> list[Node]:
 
 
 def sentences(job: Job, ring: list[Node]) -> tuple[str, ...]:
-    """Who waits, on which line, for what, held by whom, taken where."""
+    """Describe each thread of a ring: who waits, on which line, for what, held by whom, taken where."""
     found = []
     for node in ring[:MOST_SENTENCES]:
         place = f", in {words.mention(job, node)}," if node.stack.users else ""

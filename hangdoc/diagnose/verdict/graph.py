@@ -1,4 +1,4 @@
-"""The wait graph: from a thread to everything that could wake it, and on to where "can still run" starts."""
+"""The wait graph: it leads from each thread to whatever could wake it, and on to the threads that can run unaided."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -33,13 +33,16 @@ Vertex = Node | Group
 
 @dataclass(slots=True)
 class Wakers:
+    """What could end one vertex's wait."""
+
     sources: list[tuple[Source, str]] = field(default_factory=list)
+    """The reasons why it can run unaided, each with its words for the report."""
     known: list[Vertex] = field(default_factory=list)
-    """The wait is for these."""
+    """The vertices that it is known to wait for."""
     possible: list[Vertex] = field(default_factory=list)
     """The wait has no owner, and any of these could end it."""
     witnesses: list[Node] = field(default_factory=list)
-    """Their progress counts, but not their wakers."""
+    """Threads whose progress counts as this vertex's, but whose own wakers are not followed."""
 
 
 class Origin(NamedTuple):
@@ -101,7 +104,7 @@ class WaitGraph:
                     found[waker] = self.wakers(waker)
                     queue.append(waker)
         self._dependencies[start] = dependencies = Dependencies(found)
-        # Whatever a later start finds through the ranks, it has found all of this, if the ranks lead back to here.
+        # If the ranks' shared vertex leads back to `start`, the two have the same dependencies: cache them for both.
         for hub in (vertex for vertex in queue if isinstance(vertex, Group) and vertex.kind == "ranks"):
             if len(found[hub].possible) > 1 and hub not in self._dependencies:
                 self._dependencies[hub] = dependencies if self._leads_to(hub, start) else self.dependencies(hub)
@@ -118,7 +121,7 @@ class WaitGraph:
         return False
 
     def awaited(self, start: Vertex) -> list[Node]:
-        """The threads that it is known to wait for, itself included."""
+        """Return the threads that `start` is known to wait for, directly or not, itself included."""
         queue, seen = [start], {start}
         for vertex in queue:
             wakers = self.wakers(vertex)

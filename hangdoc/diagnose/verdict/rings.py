@@ -16,7 +16,10 @@ def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node])
         return wakers.known or (wakers.possible if vertex.wait.kind == "write" else [])
 
     def with_reads(vertex: Vertex) -> list[Vertex]:
-        """Any idle pool reads a pipe from a parent that reads one from it, so reads count only between main threads."""
+        """Like `successors`, but also follow reads from one main thread to another.
+
+        Other reads would make a ring of any idle pool, whose workers and parent read pipes from each other.
+        """
         if isinstance(vertex, Node) and vertex.wait.kind in ("read", "poll"):
             pids = [waker.pid for waker in graph.wakers(vertex).known]
             return [main for pid in pids if (main := job.main(pid))] if vertex.is_main else []

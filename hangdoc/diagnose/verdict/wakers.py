@@ -174,7 +174,12 @@ class WakerRules:
         awaits_orders = bool(node.roles & {"event-wait", "event-loop"}) or not process.python
         # A service also waits to be told to stop. A rank catches TERM to be pre-empted, and is no service.
         serves = not (self.worlds[node.pid].in_collective or self._has_lost_a_worker)
-        for name in ("ALRM", *ORDERS * awaits_orders, *["TERM"] * (awaits_orders and serves)):
+        waking_signals = ["ALRM"]
+        if awaits_orders:
+            waking_signals += ORDERS
+            if serves:
+                waking_signals.append("TERM")
+        for name in waking_signals:
             if name in process.catches:
                 wakers.sources.append((Source.OUTSIDE, f"has a handler for SIG{name}"))
         if (awaits_orders or node.wait.kind == "signal") and "CHLD" in process.catches:
