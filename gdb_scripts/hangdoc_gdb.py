@@ -32,7 +32,7 @@ Thread = collections.namedtuple("Thread", "number tid name wait stack")
 
 
 def printable(text: str) -> str:
-    """A job chooses its threads' names, which must not drive the terminal or forge a line of the dump."""
+    """Replace unprintable characters, so that a thread's name cannot drive the terminal or forge a line of the dump."""
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
@@ -41,7 +41,7 @@ def tid_of(thread: gdb.InferiorThread) -> int:
 
 
 def inner_tid(pid: int, tid: int) -> int:
-    """A mutex records its owner's id as the process's own PID namespace has it."""
+    """Return a thread's id in the process's own PID namespace, which is how a mutex records its owner."""
     with contextlib.suppress(OSError, ValueError), open(f"/proc/{pid}/task/{tid}/status", "rb") as status:
         fields = dict(line.split(b":", 1) for line in status)
         # The ids in a core or on a remote target may be in use here by something else.
@@ -51,7 +51,10 @@ def inner_tid(pid: int, tid: int) -> int:
 
 
 def current_wait(tids: "dict[int, int]") -> "Wait | None":
-    """From the registers of a futex call, which need no debug information. None unless every field is as expected."""
+    """Return the mutex or the join that the selected thread waits for; None unless every field is as expected.
+
+    It reads the registers of the futex call, which need no debug information.
+    """
     try:
         frame = gdb.newest_frame()
         abi = ABIS.get(frame.architecture().name())

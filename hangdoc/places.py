@@ -8,7 +8,7 @@ REPORTS_POINTER = "reports-folder"
 
 
 def _folder(variable: str, default: str) -> str | None:
-    """None where there is no home."""
+    """Return hangdoc's folder under an XDG variable's directory, or under its default; None where there is no home."""
     base = os.environ.get(variable, "")
     if not os.path.isabs(base):
         base = os.path.expanduser(default)
@@ -20,7 +20,7 @@ def configuration_folder() -> str | None:
 
 
 def signature_folders() -> list[str]:
-    """The user's own, if it exists."""
+    """Return the user's own folder of signatures, in a list that is empty if it does not exist."""
     folder = configuration_folder()
     return [f"{folder}/signatures"] if folder and os.path.isdir(f"{folder}/signatures") else []
 
@@ -31,7 +31,7 @@ def configuration_file() -> str | None:
 
 
 def runtime_folders() -> list[str]:
-    """Where daemons say what they watch: the folder for this user's own first."""
+    """Return the folders in which daemons record what they watch, this user's own first."""
     if chosen := os.environ.get("HANGDOC_RUNTIME_DIR"):
         return [chosen]
     own = None if os.geteuid() == 0 else _folder("XDG_RUNTIME_DIR", "") or _folder("XDG_STATE_HOME", "~/.local/state")

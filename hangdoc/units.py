@@ -25,7 +25,7 @@ def parse_size(text: str) -> int:
 
 
 def format_size(size: int) -> str:
-    """`512 B`, `48.1 GiB`."""
+    """Write a number of bytes as `512 B` or `48.1 GiB`."""
     if size < 1024:
         return f"{size} B"
     for power, prefix in enumerate(_PREFIXES, start=1):
@@ -45,7 +45,7 @@ def parse_duration(text: str) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """`12 s`, `3 min`, `2 h 5 min`."""
+    """Write a number of seconds as `12 s`, `3 min` or `2 h 5 min`."""
     if seconds < 59.5:
         return f"{seconds:.0f} s"
     hours, minutes = divmod(int((seconds + 0.5) // 60), 60)

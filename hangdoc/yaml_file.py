@@ -25,7 +25,7 @@ Field = tuple[str | int, ...]
 
 
 def load_own(path: Path) -> Any:
-    """A file that ships with hangdoc, which its tests have checked."""
+    """Load a file that ships with hangdoc, without the checks for a user's: the tests have checked it."""
     return yaml.load(path.read_bytes(), Loader=LOADER)
 
 
@@ -78,7 +78,7 @@ class YamlFile:
         return data
 
     def _check_nesting(self, data: bytes) -> None:
-        """On the parser's events, before anything recurses."""
+        """Refuse deep nesting and aliases. It reads the parser's events, so it runs before anything recurses."""
         depth = 0
         for event in yaml.parse(data, Loader=LOADER):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

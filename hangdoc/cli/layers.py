@@ -15,7 +15,7 @@ Fault = Callable[[str], HangdocError]
 
 
 def resolve(arguments: argparse.Namespace, path: str | None = None) -> argparse.Namespace:
-    """A copy in which the options that no flag set have their values from the variables or the file."""
+    """Return a copy of the arguments, with options that no flag set filled in from the variables or the file."""
     actions = {
         action.option_strings[-1].lstrip("-"): action
         for action in arguments.parser._actions

@@ -47,7 +47,7 @@ class Merger:
         self._samples = 0
         self._dropped = False
         self.pids: list[dict[int, int]] = []
-        """For each part, what its PIDs have become. They change only where two machines have the same."""
+        """For each part, a map from its PIDs to the merged ones. They differ only where two machines share a PID."""
 
     def add(self, part: Snapshot) -> None:
         pids = dict.fromkeys([*(process.pid for process in part.processes), *(event.pid for event in part.history)])

@@ -4,7 +4,7 @@ from hangdoc.model.record import Record
 
 
 class Environment(Record, frozen=True):
-    """An empty value was not found."""
+    """The software and hardware that the job ran on. An empty value was not found."""
 
     hangdoc: str = ""
     python: str = ""
@@ -21,7 +21,7 @@ class Environment(Record, frozen=True):
     cpus: int | None = None
     memory_bytes: int | None = None
     variables: tuple[tuple[str, str], ...] = ()
-    """Only those that `capture/environment.yaml` lists."""
+    """The job's environment variables, but only those that `capture/environment/environment.yaml` lists."""
     users: tuple[tuple[str, str], ...] = ()
-    """Names with their home folders. These and `hosts` are what a report for sharing replaces."""
+    """User names with their home folders. A report for sharing replaces these and `hosts`."""
     hosts: tuple[str, ...] = ()

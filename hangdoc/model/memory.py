@@ -23,14 +23,14 @@ class Holding(Record, frozen=True, array_like=True):
 
     group: Literal["weights", "optimiser", "others"]
     device: str
-    """`host` for memory that no framework's pool manages."""
+    """Where it lies; `host` for memory that no framework's pool manages."""
     count: int
     bytes: int
-    """Of them all."""
+    """The size of all `count` of them together."""
     name: str = ""
     dtype: str = ""
     shape: tuple[int, ...] | None = None
-    """None where they differ."""
+    """Their shape, or None where they differ."""
 
 
 class Listing(Record, frozen=True):
@@ -39,14 +39,14 @@ class Listing(Record, frozen=True):
     pid: int
     largest: tuple[Holding, ...] = ()
     totals: tuple[Holding, ...] = ()
-    """Of everything found, by group and device."""
+    """The sums of everything found, by group and device."""
     partial: bool = False
-    """Time ran out before every object was seen."""
+    """Whether time ran out before every object was seen."""
     at_exit: bool = False
-    """Taken once the exception had been dealt with, and its frames were gone."""
+    """Whether it was taken at exit, once the exception had been handled and its frames were gone."""
     resident_bytes: int | None = None
     data_bytes: int | None = None
-    """What counts towards `limit_bytes`."""
+    """The process's memory that counts towards `limit_bytes`."""
     limit_bytes: int | None = None
     """The process's RLIMIT_DATA."""
 
@@ -57,7 +57,7 @@ class OomEvent(Record, frozen=True):
     severity: Severity
     cause: Cause = "unknown"
     requested_bytes: int | None = None
-    """For a kill, the large request that was warned of just before it."""
+    """The size of the request. For a kill, that of the large request that was warned of just before it."""
     allocator: str | None = None
     op: str | None = None
     message: str = ""
@@ -84,7 +84,7 @@ class OomEvent(Record, frozen=True):
     victim: str | None = None
     """What was killed: `process 41 (python)`, `job step 7.0`."""
     presumed: bool = False
-    """The log shows a symptom, such as SIGKILL, that has other causes than memory too."""
+    """Whether the only sign is a symptom, such as SIGKILL, that has other causes than memory too."""
     repeats: int = 1
     """How many warnings of one kind this stands for."""
     missing: tuple[str, ...] = ()
@@ -94,7 +94,7 @@ class OomEvent(Record, frozen=True):
     asked_at: Culprit | None = None
     listing: Listing | None = None
     own_limit: bool = False
-    """The limit and the use are the process's, under RLIMIT_DATA, and not a pool's."""
+    """Whether the limit and the use are the process's, under RLIMIT_DATA, and not a pool's."""
     growth: Growth | None = None
     """For a kill, how the victim's memory had grown."""
 

@@ -39,7 +39,7 @@ SCRIPT = ("<module>", "_run_module_as_main")
 class Frame(Record, frozen=True, cache_hash=True):
     kind: Literal["python", "native"]
     function: str
-    """`??` for native code without a symbol."""
+    """The function's name; `??` for native code without a symbol."""
     file: str | None = None
     """The source file of a Python frame, the library of a native one."""
     line: int | None = None
@@ -66,7 +66,7 @@ class Wait(Record, frozen=True):
     holder: int | None = None
     """The thread that owns the lock or is being joined, where that was verified."""
     holder_gone: bool = False
-    """The verified owner no longer exists in this process."""
+    """Whether the verified owner no longer exists in this process."""
     taken_at: Frame | None = None
     peers: tuple[int, ...] = ()
     """Watched processes: the children awaited, the holders of the file lock, or those that share the memory."""
@@ -85,22 +85,22 @@ class Activity(Record, frozen=True):
     ran: float | None = None
     computed: float | None = None
     moved: float | None = None
-    """It moved bytes, reached new code, or was woken by something other than a timeout."""
+    """Seconds since it moved bytes, reached new code, or was woken by something other than a timeout."""
     spinning: bool = False
     blocked_for: float | None = None
-    """The scheduler's own record of when it last ran, which reaches back to before hangdoc looked."""
+    """Seconds since it last ran by the scheduler's own record, which reaches back to before hangdoc looked."""
 
 
 class Thread(Record, frozen=True):
     tid: int | None
-    """None for a Python stack whose OS thread has vanished."""
+    """Its id; None for a Python stack whose OS thread has vanished."""
     frames: tuple[Frame, ...] = ()
     """Innermost first."""
     name: str = ""
     wait: Wait = Wait("unknown")
     activity: Activity = Activity()
     daemon: bool | None = None
-    """None unless `threading` started it and its flag could be read."""
+    """Whether it is a daemon thread. None unless `threading` started it and its flag could be read."""
 
 
 class Gpu(Record, frozen=True):
@@ -108,7 +108,7 @@ class Gpu(Record, frozen=True):
 
     busy: bool | None = None
     idle_for: float | None = None
-    """None unless the device was seen idle at every sample for this long."""
+    """Seconds for which the device was seen idle at every sample; None if it was not."""
     used_bytes: int | None = None
 
 
@@ -133,7 +133,7 @@ class Process(Record, frozen=True):
     rank: int | None = None
     world_size: int | None = None
     forked: bool = False
-    """Forked without exec."""
+    """Whether it was forked without exec."""
     catches: tuple[str, ...] = ()
     """Signals that it has handlers for, such as `ALRM`."""
     traced: bool = False
@@ -146,14 +146,14 @@ class Process(Record, frozen=True):
     """The exception that ended its main thread, as read from its memory."""
     gpu: Gpu = Gpu()
     blind: bool = False
-    """Its waits or its Python stacks could not be read."""
+    """Whether its waits or its Python stacks could not be read."""
     frozen: float = 0.0
     """Seconds for which reading its native stacks held it up."""
     inner_pid: int | None = None
     """Its PID in its own namespace, where that differs."""
     host: str = ""
     samples: tuple[Sample, ...] = ()
-    """Oldest first, and sparser the older."""
+    """Its use of CPU, memory and GPU over time, oldest first. Older samples are sparser."""
     gaps: tuple[str, ...] = ()
     """What could not be captured, and why."""
 
@@ -179,7 +179,7 @@ class Kill(Record, frozen=True):
     """A death by SIGKILL, and what shows whether the kernel's OOM killer sent it."""
 
     pid: int | None
-    """None where the victim came and went between two looks."""
+    """The victim's PID; None where it came and went between two looks."""
     for_memory: Literal["yes", "probably", "no", "unknown"]
     name: str = ""
     age: float | None = None
@@ -188,10 +188,10 @@ class Kill(Record, frozen=True):
     limit_of: str = ""
     """The cgroup that sets the limit; empty for the machine's own memory."""
     samples: tuple[Sample, ...] = ()
-    """The last is the kernel's own figure, where its log could be read."""
+    """The victim's memory over time. The last sample is the kernel's own figure, where its log could be read."""
     frames: tuple[Frame, ...] = ()
     seconds_before: float | None = None
-    """How long before the death was noticed these frames were read."""
+    """Seconds between the reading of `frames` and the moment when the death was noticed."""
 
     @property
     def is_shortage(self) -> bool:
@@ -200,20 +200,20 @@ class Kill(Record, frozen=True):
 
 class Snapshot(Record, frozen=True):
     processes: tuple[Process, ...] = ()
-    """The job's root first."""
+    """The job's processes, its root first."""
     oom: tuple[OomEvent, ...] = ()
     history: tuple[Event, ...] = ()
     taken: str = ""
-    """ISO 8601, UTC."""
+    """When it was taken, in ISO 8601 and UTC."""
     live: bool = False
-    """Taken of a running job, not read from a paste or a core file. Only then can there be a verdict."""
+    """Whether it is of a running job, and not from a paste or a core file. Only then can there be a verdict."""
     stall: float = 60.0
     observed: float = 0.0
     """How long the job had been watched, in seconds; 0 for a single look."""
     status: int | None = None
     """The job's exit status once it has ended by itself; -n for signal n."""
     ended: bool = False
-    """It has ended by itself. Only its parent learns the status, so that may still be None."""
+    """Whether the job has ended by itself. Only its parent learns the status, so that may still be None."""
     since_last_look: float | None = None
     since_progress_mark: float | None = None
     """Seconds since `--progress` or `--progress-file` last showed progress; None without those options."""

@@ -40,7 +40,10 @@ def open_hook_pipe() -> tuple[int, int]:
 
 
 def environment(hook_pipe: int | None) -> dict[bytes, bytes]:
-    """As hangdoc itself was given it: under a C locale, Python adds LC_CTYPE to its own."""
+    """Return the job's environment: the one that hangdoc was given, and the hook's variables if there is a pipe.
+
+    LC_CTYPE comes from /proc, because under a C locale Python adds it to its own environment.
+    """
     variables = dict(os.environb)
     with suppress(OSError), open("/proc/self/environ", "rb") as original:
         given = dict(entry.partition(b"=")[::2] for entry in original.read().split(b"\0"))
@@ -56,7 +59,7 @@ def environment(hook_pipe: int | None) -> dict[bytes, bytes]:
 
 
 def start(command: list[str], variables: dict[bytes, bytes], mask: Iterable[int], prepare: Callable[[], None]) -> int:
-    """Returns its PID once it runs, or raises NotStarted."""
+    """Start the command and return its PID once it runs, or raise NotStarted."""
     reader, writer = os.pipe()
     launcher = os.getpid()
     pid = os.fork()

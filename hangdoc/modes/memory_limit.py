@@ -9,12 +9,15 @@ from hangdoc.units import parse_size
 VARIABLE = "HANGDOC_DATA_LIMIT"
 AUTO = "auto"
 SHARE = 0.9
-"""The rest is for what the limit does not count: code, page tables, shared memory and hangdoc."""
+"""The share of the free memory that `auto` allows.
+
+The rest is for what the limit does not count: code, page tables, shared memory and hangdoc.
+"""
 SMALLEST, LARGEST = 16 << 20, 1 << 62
 
 
 def parse(text: str) -> int | str:
-    """A number of bytes or AUTO; or ValueError."""
+    """Return the bytes that `text` gives, or AUTO. Raises ValueError if it is neither, or too small."""
     if text == AUTO:
         return AUTO
     try:
@@ -27,17 +30,17 @@ def parse(text: str) -> int | str:
 
 
 def room() -> int:
-    """The least that this process's cgroups and the machine can still give, less a margin."""
+    """Return the bytes that this process's cgroups and the machine can all still give, less a margin."""
     rooms = (room for group in cgroup.groups_of(os.getpid()) if (room := group.room()) is not None)
     return max(SMALLEST, int(min(rooms, default=LARGEST) * SHARE))
 
 
 def in_use() -> int:
-    """By this process, as the limit counts it."""
+    """Return the bytes that this process uses, as the limit counts them."""
     return parse_size(procfs.fields("/proc/self/status").get("VmData", "0"))
 
 
 def apply(size: int) -> None:
-    """Only the soft limit, which the hook lifts while it makes its listing."""
+    """Set this process's RLIMIT_DATA. Only the soft limit is set, so that the hook can lift it to make its listing."""
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     resource.setrlimit(resource.RLIMIT_DATA, (size if hard == resource.RLIM_INFINITY else min(size, hard), hard))

@@ -1,1 +1,1 @@
-"""Text in, model out."""
+"""Turn logs, pasted stacks and core files into the model's records."""

@@ -17,7 +17,10 @@ _COMMON = re.compile(
 
 
 def anonymise(incident: Incident) -> Incident:
-    """One name has one alias throughout, and in every rendering of this incident."""
+    """Return the incident with home folders, users and hosts replaced by aliases.
+
+    One name has one alias throughout, and in every rendering of this incident.
+    """
     users = dict.fromkeys(name for name, _ in incident.environment.users)
     hosts = dict.fromkeys([*(process.host for process in incident.snapshot.processes), *incident.environment.hosts])
 
@@ -35,7 +38,7 @@ def anonymise(incident: Incident) -> Incident:
         short = host.partition(".")[0]
         if host and not _COMMON.fullmatch(host):
             names[host] = names[short] = machines.setdefault(short, f"host{len(machines) + 1}")
-    names = {name.lower(): alias for name, alias in names.items() if _is_telling(name)}
+    names = {name.lower(): alias for name, alias in names.items() if _is_identifying(name)}
     homes = {home.rstrip("/"): f"/home/{user_aliases[name]}" for name, home in incident.environment.users if name}
     homes = {home: alias for home, alias in homes.items() if home.count("/") > 1 or home == "/root"}
     home_pattern = _any_of(homes, r"(?<![\w.-])", r"(?![\w-])")
@@ -49,7 +52,7 @@ def anonymise(incident: Incident) -> Incident:
     return rewrite(incident, hide)
 
 
-def _is_telling(name: str) -> bool:
+def _is_identifying(name: str) -> bool:
     return len(name) >= SHORTEST_NAME and not _COMMON.fullmatch(name)
 
 

@@ -13,7 +13,7 @@ LEFT, RIGHT, TOP, BOTTOM = 66, 470, 16, 86
 MOST_SERIES = 6
 MOST_POOLS = 3
 LONGEST_BAR = 3
-"""Times the limit. A larger request is cut, or the pool beside it would be too thin to see."""
+"""The longest bar for a request, in multiples of the limit. A longer one would make the pool too thin to see."""
 
 
 class Curve(NamedTuple):
@@ -32,7 +32,7 @@ class History(NamedTuple):
     names: list[str]
     span: str
     stall: float | None
-    """Where the time without progress begins."""
+    """The x coordinate at which the time without progress begins."""
     failures: list[float]
 
 
@@ -40,7 +40,7 @@ class Bar(NamedTuple):
     style: str
     start: float
     width: float
-    """Both in per cent."""
+    """Like `start`, in per cent of the picture's width."""
     label: str
 
 

@@ -26,7 +26,7 @@ class Moment(NamedTuple):
 
 
 def timeline(incident: Incident) -> list[Moment]:
-    """Oldest first. Empty for a paste, unless it shows exceptions."""
+    """Return the incident's moments, oldest first. A paste has none, unless it shows exceptions."""
     snapshot, diagnosis = incident.snapshot, incident.diagnosis
     # `happened` gives the age in its own words, and here that has a column.
     events = [(e.age, words.happened(replace(e, age=None))) for e in snapshot.history]
@@ -37,17 +37,20 @@ def timeline(incident: Incident) -> list[Moment]:
         half = MOST_MOMENTS // 2
         events[half:-half] = [(events[half][0], f"… {plural(len(events) - 2 * half, 'more event')}")]
     if snapshot.live:
-        events += [(snapshot.observed, "hangdoc began to watch")] * bool(snapshot.observed)
+        if snapshot.observed:
+            events.append((snapshot.observed, "hangdoc began to watch"))
         if diagnosis.verdict in ALARMING and 0 < diagnosis.stalled_for < snapshot.observed:
             events.append((diagnosis.stalled_for, "Last progress"))
         events.sort(key=lambda event: -(float("inf") if event[0] is None else event[0]))
     moments = [Moment("earlier" if age is None else f"-{format_duration(age)}", what) for age, what in events]
     taken = snapshot.taken.replace("T", " ").replace("+00:00", " UTC")
-    return moments + [Moment("now", f"Reported as {diagnosis.verdict}, at {taken}")] * snapshot.live
+    if snapshot.live:
+        moments.append(Moment("now", f"Reported as {diagnosis.verdict}, at {taken}"))
+    return moments
 
 
 def form(incident: Incident) -> list[tuple[str, str]]:
-    """What TensorFlow's issue form asks, in its order, then what else is known."""
+    """Return labelled answers to TensorFlow's issue form, in its order, and then what else is known."""
     known, process = incident.environment, summary.subject(incident)
     packages = dict(known.packages)
     answers = []

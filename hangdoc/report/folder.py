@@ -13,9 +13,12 @@ _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
 
 
 def publish(out: Path, name: str, files: Mapping[str, bytes], owner: Owner | None) -> Path:
-    """Raises OSError. A name that is taken gets a number."""
+    """Write the files into a new folder `name` under `out`, and return its path.
+
+    A name that is taken gets a number. Raises OSError if the folder cannot be written.
+    """
     with ExitStack() as stack:
-        parent = _open_for_another(out) if owner else _open(out)
+        parent = _open_distrusting_links(out) if owner else _open(out)
         stack.callback(os.close, parent)
         draft_name = f".draft-{os.urandom(8).hex()}"
         os.mkdir(draft_name, 0o700, dir_fd=parent)
@@ -43,8 +46,11 @@ def _open(out: Path) -> int:
     return os.open(out, os.O_PATH | os.O_DIRECTORY)
 
 
-def _open_for_another(out: Path) -> int:
-    """Step by step, since a link in a folder of the job's user could lead root anywhere."""
+def _open_distrusting_links(out: Path) -> int:
+    """Create and open `out` one component at a time, following no link that another user could have made.
+
+    A link in a folder of the job's user could lead root anywhere.
+    """
     fd = os.open("/", os.O_PATH)
     try:
         for part in out.absolute().parts[1:]:

@@ -4,7 +4,10 @@ from hangdoc.model.diagnosis import Incident
 
 
 def render(incident: Incident, name: str, colour: bool = False) -> str:
-    """Markdown and HTML are for sharing, so a redacted incident loses its names there too."""
+    """Return the incident in the named format.
+
+    Markdown and HTML are for sharing, so there a redacted incident also loses its user and host names.
+    """
     from hangdoc.report import aliases, document, markdown, text
 
     if name == "json":

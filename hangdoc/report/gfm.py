@@ -18,12 +18,12 @@ _HARMLESS = re.compile(r"\(?(?![Gg][Hh]-\d)\"?(?:[^\W_]+(?:['\u2013-][^\W_]+)*|\
 def code(text: str) -> str:
     text = clip(text, 2 * LONGEST_LINE)
     ticks = "`" * (1 + _longest_run(text))
-    padding = " " * ("`" in text)
+    padding = " " if "`" in text else ""
     return f"{ticks}{padding}{text}{padding}{ticks}" if text.strip() else ""
 
 
 def prose(text: str) -> str:
-    """Every word that is more than letters and plain punctuation becomes code."""
+    """Return the text as Markdown, with every word that is more than letters and plain punctuation set as code."""
 
     def safe(piece: re.Match[str]) -> str:
         if piece[1] or _HARMLESS.fullmatch(piece[0]):
@@ -47,7 +47,7 @@ def block(lines: Iterable[str]) -> str:
 
 
 def folded(label: str, body: str) -> str:
-    """`label` must be hangdoc's own words."""
+    """Return `body` in a collapsed section. `label` is not escaped, so it must be hangdoc's own words."""
     return f"<details><summary>{label}</summary>\n\n{body}\n\n</details>"
 
 

@@ -19,7 +19,7 @@ class Entry(NamedTuple):
 
 
 def grouped(paths: Iterable[Path]) -> tuple[dict[str, list[Entry]], list[str]]:
-    """From paths that come oldest first, the newest first; and why some could not be opened."""
+    """Group incidents by fingerprint, newest first, and say why any could not be opened. `paths` come oldest first."""
     groups: dict[str, list[Entry]] = {}
     faults = []
     for path in reversed(list(paths)):

@@ -6,6 +6,7 @@ from hangdoc.units import format_size
 GROUPS = {"weights": "weights", "optimiser": "optimiser state", "others": "others"}
 IN_THE_PROCESS = ("host", "CPU:0", "")
 SMALLEST, SMALLEST_SHARE = 16 << 10, 0.002
+"""A row is shown only if it holds this many bytes, and this share of all that was found."""
 
 
 def section(listing: Listing, event: OomEvent) -> tuple[str, list[str]]:

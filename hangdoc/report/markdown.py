@@ -9,8 +9,9 @@ from hangdoc.report import facts, gfm, stacks, summary, text
 from hangdoc.units import plural
 
 LONGEST = 65_536
+"""The most bytes in the report, to fit the body of a GitHub issue."""
 RESERVE = 2_000
-"""For headings, folds, and the words on what was left out."""
+"""Bytes set aside for headings, folds, and the words on what was left out."""
 OPEN_STACKS = 4
 DEEPEST = 45
 OPEN_LOG_LINES = 12
@@ -64,7 +65,7 @@ def render(incident: Incident) -> str:
 
 
 def _pieces(incident: Incident) -> Iterator[Piece]:
-    """The most important first."""
+    """Yield the pieces of the report, the most important first."""
     snapshot, diagnosis = incident.snapshot, incident.diagnosis
     yield Piece("top", "title", f"# {gfm.prose(summary.title(incident))}")
     yield Piece("top", "headline", f"**{diagnosis.verdict.upper()}** {_headline(incident)}")
@@ -84,7 +85,7 @@ def _pieces(incident: Incident) -> Iterator[Piece]:
     if snapshot.log_tail:
         yield Piece("log", "part of the log", gfm.block(snapshot.log_tail[-OPEN_LOG_LINES:]))
     if gaps := summary.gaps(incident):
-        more = [f"… {len(gaps) - MOST_GAPS} more"] * (len(gaps) > MOST_GAPS)
+        more = [f"… {len(gaps) - MOST_GAPS} more"] if len(gaps) > MOST_GAPS else []
         yield Piece("gaps", "list of gaps", gfm.block([*gaps[:MOST_GAPS], *more]))
     for finding in diagnosis.findings[1:]:
         if finding.family != "out-of-memory":
@@ -115,7 +116,8 @@ def _stack(group: stacks.Group) -> str:
         f"{'>' if line.kind == 'user' else ' '} {line.function}{f'  ({line.place})' if line.place else ''}"
         for line in group.lines(DEEPEST)
     )
-    return gfm.block([f"{group.heading}{': ' * bool(group.waits)}{group.waits}", *lines])
+    heading = f"{group.heading}: {group.waits}" if group.waits else group.heading
+    return gfm.block([heading, *lines])
 
 
 def _foot(incident: Incident) -> str:

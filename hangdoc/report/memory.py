@@ -1,6 +1,6 @@
 """Words for a memory event.
 
-They land in the job's own log, so they must not match `parse/oom_patterns.yaml`.
+They land in the job's own log, so they must not match `parse/oom/patterns.yaml`.
 """
 
 from hangdoc.diagnose.threads.words import place

@@ -13,6 +13,7 @@ CURVE_WIDTH = 24
 MOST_OTHERS = 4
 MOST_FRAMES = 5
 WELL_BELOW = 0.6
+"""The share of the limit below which the memory that was seen does not explain a kill."""
 SHAPES = {"leak": "a steady climb, as of a leak", "spike": "one spike", "steady": "level"}
 
 
@@ -71,7 +72,9 @@ def _stack(kill: Kill) -> list[str]:
     if not kill.frames:
         return ["No Python stack was read before the end."]
     own = users_frames(kill.frames)[:MOST_FRAMES]
-    frames = [*kill.frames[:1] * (kill.frames[0] not in own), *own] if own else kill.frames[:MOST_FRAMES]
+    frames = own or list(kill.frames[:MOST_FRAMES])
+    if kill.frames[0] not in frames:
+        frames.insert(0, kill.frames[0])
     seconds = kill.seconds_before or 0
     when = "a second or less" if seconds <= 1 else format_duration(seconds)
     places = (f"  {place(frame)}" for frame in frames)

@@ -27,7 +27,7 @@ class Column(NamedTuple):
     heading: str
     whereabouts: str
     lines: list[tuple[stacks.Line, bool]]
-    """With whether every column has that line."""
+    """Each line of the stack, with whether every column has it."""
     odd: bool
 
 
@@ -71,7 +71,7 @@ def _template() -> jinja2.Template:
 
 
 def _columns(incident: Incident) -> list[Column]:
-    """Without launchers, which have no rank, and workers that inherited their parent's."""
+    """Group the ranks by stack, leaving out launchers, which have no rank, and workers that inherited one."""
     snapshot = incident.snapshot
     pythons = {process.pid: process for process in snapshot.processes if process.python and process.threads}
     ranks = [p for p in pythons.values() if p.rank is not None and pythons.get(p.ppid, Process(0)).rank != p.rank]
@@ -93,7 +93,7 @@ def _columns(incident: Incident) -> list[Column]:
     for stack, members in ordered:
         numbers = [process.pid if process.rank is None else process.rank for process in members]
         noun = ("Process", "Processes") if members[0].rank is None else ("Rank", "Ranks")
-        whereabouts = summary.identity(snapshot, members[0]) + " and others" * (len(members) > 1)
+        whereabouts = summary.identity(snapshot, members[0]) + (" and others" if len(members) > 1 else "")
         marked = [(line, len(alike) > 1 and all(line in other for other in alike)) for line in stack]
         odd = len(members) < len(ordered[0][1])
         columns.append(Column(f"{noun[len(members) > 1]} {spans(numbers)}", whereabouts, marked, odd))

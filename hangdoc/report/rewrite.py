@@ -47,5 +47,5 @@ def _text_fields(kind: type[Struct]) -> list[str]:
 
 
 def _holds_text(kind: object) -> bool:
-    """False for a Literal, whose arguments are values and not types."""
+    """Return whether a field of this type can hold free text. A Literal cannot: its arguments are values, not types."""
     return kind is str or (isinstance(kind, type(Struct))) or any(map(_holds_text, get_args(kind)))

@@ -37,7 +37,7 @@ def schema() -> dict[str, Any]:
 
 
 def _documented_fields(record: type) -> Iterator[tuple[str, str]]:
-    """Python keeps no docstring for an attribute, so they come from the source."""
+    """Yield each documented field's name and docstring. They come from the source, since Python does not keep them."""
     (definition,) = ast.parse(inspect.getsource(record)).body
     for field, following in pairwise(ast.iter_child_nodes(definition)):
         match field, following:

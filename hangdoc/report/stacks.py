@@ -42,7 +42,7 @@ class Line(NamedTuple):
 class Group:
     job: Job
     position: int | None
-    """In the chain of waits."""
+    """Its index in the chain of waits, or None if it is not in the chain."""
     nodes: list[Node] = field(default_factory=list)
 
     @property
@@ -67,7 +67,7 @@ class Group:
         return clip(words.waits(self.job, self.nodes[0]), 300) if snapshot.live else ""
 
     def lines(self, deepest: int, whole: bool = False) -> list[Line]:
-        """Unless `whole`, without the code that only passes calls on."""
+        """Return the stack in about `deepest` lines. Unless `whole`, leave out the code that only passes calls on."""
         stack = self.nodes[0].stack
         python = next((index for index, frame in enumerate(stack.frames) if frame.kind == "python"), len(stack.frames))
         # Of the layers of one native wait, the outermost says it all.
@@ -79,7 +79,7 @@ class Group:
             cut = len(found) - deepest
             users = [line for line in found[deepest - outer : -outer] if line.kind == "user"][:3]
             found[deepest - outer : -outer] = [
-                Line("note", f"… {plural(cut, 'frame')}{', among them' * bool(users)}"),
+                Line("note", f"… {plural(cut, 'frame')}{', among them' if users else ''}"),
                 *users,
             ]
         return found or [Line("note", "no frames were read")]
@@ -136,7 +136,8 @@ def shorten(function: str) -> str:
     name, depth = [], 0
     for index, character in enumerate(function):
         if character in "<(" and index not in operators:
-            name += ["<…>"] * (character == "<" and not depth)
+            if character == "<" and not depth:
+                name.append("<…>")
             depth += 1
         elif character in ">)" and depth and index not in operators:
             depth -= 1

@@ -20,7 +20,7 @@ class Card(NamedTuple):
     top: int
     height: int
     lines: list[tuple[str, str]]
-    """A style and a text."""
+    """The style and the text of each line."""
     at_fault: bool
 
 

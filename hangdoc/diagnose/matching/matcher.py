@@ -138,7 +138,7 @@ class Matcher:
             (condition.spinning, lambda n: n.thread.activity.spinning),
             (condition.forked, lambda n: n.process.forked),
             (condition.holder_gone, lambda n: n.wait.holder_gone),
-            (condition.role and True, lambda n: condition.role in n.roles),
+            (True if condition.role else None, lambda n: condition.role in n.roles),
             (condition.vanished, lambda n: n.thread.tid is None),
             (condition.awaited, lambda n: n in self._scope.awaited),
             (condition.background, lambda n: n.in_background),
@@ -147,8 +147,8 @@ class Matcher:
             (condition.timed, lambda n: n.wait.timed),
             (condition.alone, lambda n: len(self._job.living[n.pid]) == 1),
             (condition.accelerator, lambda n: "accelerator" in n.process.devices),
-            (condition.channel and True, lambda n: any(c.kind == condition.channel for c in n.wait.channels)),
-            (condition.peer and True, lambda n: _peer(n) == condition.peer),
+            (True if condition.channel else None, lambda n: any(c.kind == condition.channel for c in n.wait.channels)),
+            (True if condition.peer else None, lambda n: _peer(n) == condition.peer),
         ):
             if expected is not None:
                 nodes = [node for node in nodes if fact(node) == expected]

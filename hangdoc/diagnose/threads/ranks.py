@@ -96,7 +96,7 @@ def summary(world: World) -> str:
     silent = sorted(set(range(size)) - {process.rank or 0 for process in world.members})
     if len(ranks) + len(silent) < 2 or not (numbered or world.in_collective):
         return ""
-    short = {event.pid for event in world.job.snapshot.history if event.out_of_memory}
+    failed_pids = {event.pid for event in world.job.snapshot.history if event.out_of_memory}
     groups: dict[tuple[bool, str], list[int]] = {}
     for process in ranks:
         if main := world.job.main(process.pid):
@@ -104,7 +104,7 @@ def summary(world: World) -> str:
             place = "in " + _place(main, waits)
         else:
             waits, place = False, "gone"
-        if process.pid in short:
+        if process.pid in failed_pids:
             place += ", after running out of memory"
         groups.setdefault((waits, place), []).append((process.rank or 0) if numbered else process.pid)
     parts = []

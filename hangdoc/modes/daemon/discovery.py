@@ -13,6 +13,7 @@ from hangdoc.modes.daemon.configuration import LIBRARIES, Selection
 from hangdoc.process_names import SUPERVISOR_NAME
 
 LONGEST_RECHECK = 60.0
+"""The most seconds before a process is checked again. Young processes are checked sooner."""
 SHELLS = ("sh", "bash", "dash", "zsh")
 # These exist for one job and end with it. A shell, tmux, a Jupyter server or a scheduler's daemon never does.
 LAUNCHERS = re.compile(
@@ -79,7 +80,7 @@ class Discovery:
         return python and _search(selection.match, "\n".join((" ".join(procfs.command(pid)), *files)))
 
     def _root(self, stat: procfs.Stat, now: float) -> procfs.Stat | None:
-        """None if it is excluded, or runs under `hangdoc run`."""
+        """Return the first process of this one's job; None if it is excluded, or runs under `hangdoc run`."""
         line = procfs.ancestry(stat.pid)
         if any(each.name == SUPERVISOR_NAME or self.is_excluded(each.pid) for each in line):
             return None

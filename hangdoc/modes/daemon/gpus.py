@@ -7,12 +7,15 @@ from collections import deque
 from hangdoc.capture.gpu.nvml import DEADLINE, Gpus, GpuSample, busy_in_any
 
 PERIOD = 1.0
+"""Seconds between two samples."""
 LINGER = 30.0
+"""Seconds for which sampling goes on after a job last asked."""
 KEPT = 32
+"""How many of the latest samples are kept."""
 
 
 class SharedGpus:
-    """It samples only while some job has lately asked."""
+    """Samples the GPUs for all jobs, but only while some job has lately asked."""
 
     def __init__(self) -> None:
         self._gpus = Gpus()
@@ -27,7 +30,10 @@ class SharedGpus:
         return self._gpus.gap
 
     def since(self, count: int | None) -> tuple[int, list[GpuSample | None]]:
-        """The samples after the first `count`, at least one; None stands for any that were missed."""
+        """Wait for a sample beyond the first `count`, and return the new count and the samples since.
+
+        There is always at least one; None stands for a sample that failed or did not come in time.
+        """
         with self._changed:
             lapsed = time.monotonic() - self._asked_at > LINGER
             count = self._count if count is None or lapsed else count
@@ -50,7 +56,7 @@ class SharedGpus:
 
 
 class GpuView:
-    """For one job: a process is idle only if it was in every sample since that job last asked."""
+    """One job's view of the shared samples: a process is idle only if it was in all since that job last asked."""
 
     def __init__(self, shared: SharedGpus) -> None:
         self._shared = shared

@@ -1,4 +1,4 @@
-"""One line an event on standard error: with a priority for journald, or else with the time."""
+"""The daemon's log: one line for each event, on standard error, with a priority for journald or else with the time."""
 
 import os
 import threading

@@ -13,11 +13,13 @@ from hangdoc.modes.run.spool import Spool
 
 CHUNK = 1 << 16
 LEFT_AT_EXIT = 4 << 20
+"""The most bytes that `finish` still carries, since a process left behind may write without end."""
 OUTPUT_FLAGS = 1
+"""The index of the output flags in the list that `termios.tcgetattr` returns."""
 
 
 class Relay:
-    """From a pipe, or a terminal of ours if the destination is one, to descriptor `fds[0]`."""
+    """Copies what the job writes to descriptor `fds[0]`, through a pipe, or a pseudo-terminal if that is a terminal."""
 
     def __init__(self, fds: list[int]) -> None:
         self.fds, self._out = fds, fds[0]
@@ -36,7 +38,7 @@ class Relay:
         self._thread.start()
 
     def abandon(self) -> None:
-        """In a forked process, which must not keep the job's end or ours open."""
+        """Close both ends in a forked process, which must not keep the job's end or ours open."""
         os.close(self._in)
         os.close(self.inlet)
 
@@ -47,7 +49,7 @@ class Relay:
         return bool(self._modes)
 
     def finish(self) -> None:
-        """Deliver all that the job has written. It stays open if a process that was left behind may write more."""
+        """Deliver all that the job has written. The relay stays open if a process left behind may write more."""
         os.write(self._wake, b"!")
         self._thread.join()
         if self._changed and self._original:
@@ -115,7 +117,10 @@ class Relay:
         return True
 
     def _mirror_modes(self) -> None:
-        """curses sets its modes through standard output, and reads its keys from the real terminal."""
+        """Copy the modes that the job set on its pseudo-terminal to the real one.
+
+        curses sets its modes through standard output, but reads its keys from the real terminal.
+        """
         with suppress(termios.error):
             modes = termios.tcgetattr(self._in)
             if modes != self._modes and self._original:
@@ -123,14 +128,17 @@ class Relay:
                 termios.tcsetattr(self._out, termios.TCSANOW, [modes[0], self._original[OUTPUT_FLAGS], *modes[2:]])
 
     def close(self) -> None:
-        """The job's next write then fails, as it would have without hangdoc."""
+        """Close our end, so that the job's next write fails as it would have without hangdoc."""
         if self.open:
             self.open = False
             os.close(self._in)
 
 
 def fill_closed_streams() -> list[int]:
-    """Or the next file that is opened would become one."""
+    """Open /dev/null as each standard stream that is closed, and return those descriptors.
+
+    Otherwise the next file that is opened would become that stream.
+    """
     closed = []
     while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
         closed.append(fd)
@@ -139,7 +147,10 @@ def fill_closed_streams() -> list[int]:
 
 
 def plan() -> tuple[list[Relay], dict[int, int]]:
-    """A relay for each destination of standard output and error, or for one that is a file, where writing starts."""
+    """Return a relay for each destination of standard output and error that needs one.
+
+    A regular file needs none. For those, also return the offset where the job's writing starts, by descriptor.
+    """
     destinations: dict[tuple[int, int], list[int]] = {}
     files = {}
     for fd in (1, 2):

@@ -5,7 +5,9 @@ import os
 from hangdoc.linux.system_calls import memory_file
 
 SIZE = 8 << 20
+"""Bytes of output that the ring buffer holds."""
 COUNTER = 8
+"""The size in bytes of the file's header, which counts all the bytes ever written."""
 
 
 class Spool:

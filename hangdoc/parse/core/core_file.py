@@ -19,6 +19,7 @@ from hangdoc.parse.stacks import read_stacks
 from hangdoc.parse.text.clean import printable
 
 DEADLINE = 120.0
+"""Seconds that pystack and gdb may each take."""
 NAMED_LIBRARIES = 5
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 _PYTHON = re.compile(r"(?:lib)?python(?:\d|$)")
@@ -26,7 +27,10 @@ _DELETED = " (deleted)"
 
 
 def read_core(path: str | Path) -> Snapshot:
-    """The libraries must be where they were when the core was made. Raises HangdocError if no stack can be read."""
+    """Return a snapshot of the process in a core file. Raises HangdocError if no stack can be read.
+
+    The libraries must be where they were when the core was made.
+    """
     notes = read_notes(path)
     core = os.path.abspath(path)
     gaps = _troubles(path, notes)

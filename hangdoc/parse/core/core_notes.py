@@ -21,7 +21,7 @@ MAPPING = struct.Struct("<QQQ")  # start, end, offset in pages
 MAX_SEGMENTS = 1 << 20
 MAX_NOTES = 256 << 20
 COMPARED = 1024
-"""A library's first bytes hold its headers and build id, and cores keep them."""
+"""How many of a library's first bytes are compared with the core's copy. They hold its headers and build id."""
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"\xfd7zXZ": "xz"}
 
 
@@ -41,7 +41,7 @@ class CoreNotes(NamedTuple):
 
 
 def is_core(path: str | Path) -> bool:
-    """Also true of a core that is cut off. Reads nothing from a pipe."""
+    """Return whether the path is a core file, even one that is cut off. Nothing is read from a pipe."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return False

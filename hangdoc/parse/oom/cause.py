@@ -3,9 +3,11 @@
 from hangdoc.model.memory import Cause, OomEvent
 
 BEYOND_ANY_GPU = 1 << 40
+"""Bytes above which a request on a GPU is too large, where the log gives no limit."""
 BEYOND_ANY_HOST = 32 << 40
+"""The same, for a request on any other device."""
 _DRIVER_RESERVE = 64 << 20
-"""A driver refuses requests a little before the free memory that it reports is gone."""
+"""Bytes of the free memory that a driver reports which it may still refuse to hand out."""
 
 
 def cause(event: OomEvent) -> Cause:

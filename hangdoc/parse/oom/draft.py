@@ -31,7 +31,7 @@ class Dump:
     largest_free: int = 0
     sizes: dict[int, int] = field(default_factory=dict)
     mixed: bool = False
-    """Another process wrote its dump between this one's lines."""
+    """Whether another process wrote its dump between this one's lines."""
 
     def add(self, facts: dict[str, str]) -> None:
         if "used_chunk" in facts:
@@ -89,7 +89,7 @@ class Draft:
     message: str = ""
     stages: set[Stage] = field(default_factory=set)
     witnesses: set[str] = field(default_factory=set)
-    """The libraries that have spoken of it."""
+    """The libraries that have reported this failure."""
     wrapped: tuple[str, ...] = ()
     """The ways to read its latest message, if that may go on in the next line."""
     facts: dict[str, str] = field(default_factory=dict)
@@ -97,7 +97,7 @@ class Draft:
     dump: Dump | None = None
     presumed: bool = False
     chained: bool = False
-    """The next exception is this one again, raised further out."""
+    """Whether the next exception is this one again, raised further out."""
     repeats: int = 1
 
     @property
@@ -107,7 +107,10 @@ class Draft:
         return "warning" if self.stages == {"warning"} else "error"
 
     def add(self, facts: dict[str, str]) -> None:
-        """What is known first stands: later lines tell of the error's way up through other ops."""
+        """Add a line's facts.
+
+        The first value of each stands: later lines tell of the error's way up through other ops.
+        """
         if "holder" in facts:
             self.holders[facts["holder"][:_MAX_NAME]] = _sizes(facts).get("held", 0)
             if len(self.holders) > MAX_CHUNKS:
@@ -140,7 +143,7 @@ class Draft:
 
 
 def describe(facts: dict[str, str], severity: Severity = "error") -> OomEvent:
-    """What the captured texts say, in the model's terms."""
+    """Turn the texts that the patterns captured into an event."""
     sizes = _sizes(facts)
     shape = _shape(facts.get("shape"))
     dtype, width = patterns.dtype(facts["dtype"]) if "dtype" in facts else (None, None)

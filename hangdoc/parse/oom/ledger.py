@@ -13,7 +13,7 @@ _KEEP_OLDEST = 20
 _MAX_MESSAGE = 500
 _MAX_DEVICES = 64
 _REACH = 1000
-"""Lines from an allocator's complaint to the end of the traceback that it causes."""
+"""The most lines from an allocator's complaint to the end of the traceback that it causes."""
 NEAR = 60
 """Lines within which a detail belongs to a failure, or a kill to a warning."""
 _TERMINAL_WIDTHS = range(40, 250)
@@ -112,7 +112,7 @@ class Ledger:
         draft.last_line = number
 
     def _same_warning(self, report: Report, facts: dict[str, str], line: Line, number: int) -> Draft | None:
-        """A run of warnings is one event, with the largest request."""
+        """Return the run of warnings that this one continues, if any. A run is one event, with the largest request."""
         draft = next(self._recent(line, number, _REACH), None)
         if draft is None or draft.severity != "warning" or draft.facts.get("allocator") != facts.get("allocator"):
             return None
@@ -124,7 +124,10 @@ class Ledger:
         return draft
 
     def _same_kill(self, report: Report, facts: dict[str, str], line: Line, number: int) -> Draft | None:
-        """The kernel, the shell and the scheduler each tell of one kill, after the warning that led to it."""
+        """Return the kill or the warning that this report of a kill belongs to, if any.
+
+        The kernel, the shell and the scheduler each tell of one kill, after the warning that led to it.
+        """
         for draft in self._recent(line._replace(source=None), number, _REACH):
             if draft.severity != "kill":
                 return draft if draft.severity == "warning" and number - draft.last_line <= NEAR else None
@@ -185,7 +188,7 @@ def _continues(draft: Draft, report: Report, number: int) -> bool:
 
 
 def related(library: str | None, other: str | None) -> bool:
-    """Whether both may speak of one failure."""
+    """Return whether messages from these two libraries may be about the same failure."""
     pair = {library, other}
     return len(pair) == 1 or None in pair or pair <= _ONE_RUNTIME or ("cuda" in pair and "python" not in pair)
 

@@ -54,7 +54,7 @@ class OomLog:
         self._lines_read += block.count(b"\n", position)
 
     def events(self) -> list[OomEvent]:
-        """Oldest first, with whatever an unfinished last line says so far."""
+        """Return the events, oldest first, including whatever an unfinished last line says so far."""
         ledger, line = self._ledger, self._buffer.unfinished
         if line and self._matters(line):
             ledger = copy.deepcopy(ledger)

@@ -11,7 +11,7 @@ _READERS = (pyspy_json, lldb, gdb, pystack, faulthandler, kernel, tracebacks, py
 
 
 def read_stacks(text: str) -> Snapshot:
-    """One process for each dump in `text`, and none if it holds no stack. Never raises."""
+    """Return a snapshot with one process for each dump in `text`, or none if it holds no stack. Never raises."""
     gaps = Gaps()
     stacks: list[Stack] = []
     for source, lines in split_sources(text, gaps).items():

@@ -27,7 +27,7 @@ class _Group:
 
 
 class _Ids:
-    """No id is given twice, even where two hosts or two dumps of one process have the same."""
+    """Gives out process and thread ids, never one twice, even where two hosts or two dumps have the same."""
 
     def __init__(self, stacks: list[Stack]) -> None:
         real = {number for stack in stacks for number in (stack.tid, stack.dump.pid)}
@@ -61,7 +61,7 @@ def snapshot_of(stacks: list[Stack], gaps: Gaps) -> Snapshot:
 
 
 def _without_previews(stacks: list[Stack]) -> list[Stack]:
-    """On attaching, a debugger prints a thread's first frame, ahead of the stack that was asked for."""
+    """Drop the single frame that a debugger prints on attaching, ahead of the stack that was asked for."""
     later: set[tuple[Dump, object, Frame | None]] = set()
     kept = []
     for stack in reversed(stacks):

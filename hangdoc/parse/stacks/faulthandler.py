@@ -39,6 +39,6 @@ def read(lines: list[Line], gaps: Gaps) -> list[Stack]:
 
 
 def _has_comma(lines: list[Line], index: int) -> bool:
-    """A traceback has a comma after the line number, which may have been wrapped onto a later line."""
+    """Return whether a comma follows the line number, as in a traceback. It may be wrapped onto a later line."""
     text = " ".join(line.text for line in lines[index : index + 4])
     return bool(_WITH_COMMA.match(text, max(text.find('",'), 0)))

@@ -43,7 +43,10 @@ def python(function: str | None, file: str, line: str | None) -> Frame:
 
 
 def python_at(lines: list[Line], index: int, skip: int = 0) -> tuple[Frame, bool] | None:
-    """A `File "…", line N, in f` that may be wrapped, and whether it has the comma that faulthandler leaves out."""
+    """Read a `File "…", line N, in f` that may be wrapped, and mark its lines as taken.
+
+    Return the frame, and whether it has the comma that faulthandler leaves out.
+    """
     text = lines[index].text[skip:]
     if not text.startswith("File"):
         return None
@@ -73,7 +76,7 @@ def _number(text: str | None) -> int | None:
 
 
 def _without_parameters(name: str) -> str:
-    """Tools differ in whether they print parameter types. Those of a lambda's enclosing function stay."""
+    """Remove a name's parameter list, which only some tools print. That of a lambda's enclosing function stays."""
     name = _QUALIFIERS.sub(")", name)
     opened: list[int] = []
     start = len(name)

@@ -11,7 +11,7 @@ MAX_CONTINUATION = 60
 PY_BT_PATIENCE = 3
 """Lines without a frame that end a `py-bt`."""
 MAX_COPIED_FRAMES = 300_000
-"""`Same stack in` multiplies a stack, so that a short text could stand for a huge one."""
+"""The most frames that `Same stack in` lines may copy. Without a bound, a short text could stand for a huge one."""
 
 _THREAD = re.compile(
     r"(?:\[(?:Switching to|Current) )?[Tt]hread (?:is )?(?:\d{1,4}\.)?(?P<number>\d{1,7}) "
@@ -64,7 +64,7 @@ class _Reader:
             self._begin(stack)
             line.taken = True
         elif text.startswith(_PY_BT):
-            self._other_side(line, py_bt=True)
+            self._begin_without_header(line, py_bt=True)
             self._py_bt_until, line.taken = index + PY_BT_PATIENCE, True
         elif process := _PROCESS.match(text):
             pid = process["pid"] or process["asked"]
@@ -101,8 +101,8 @@ class _Reader:
         self.stacks.append(stack)
         self._thread, self._number, self._py_bt_until = [stack], -1, -1
 
-    def _other_side(self, line: Line, py_bt: bool) -> None:
-        """A `bt` and a `py-bt` with no header between them show one thread."""
+    def _begin_without_header(self, line: Line, py_bt: bool) -> None:
+        """Start a stack that has no header. A `bt` and a `py-bt` with no header between them show one thread."""
         last = self._thread[-1] if self._thread else None
         if last and not last.frames:
             last.py_bt = py_bt
@@ -148,7 +148,7 @@ class _Reader:
         if stack and number == 0 == self._number and stack.frames == [found]:
             return  # Selecting a thread prints its first frame, and so does the `bt` after that.
         if not stack or stack.py_bt or number <= self._number:
-            self._other_side(line, py_bt=False)
+            self._begin_without_header(line, py_bt=False)
         if number != self._number + 1 and found.kind == "native":
             self._gaps.note("Frames are missing from a stack", line.number)
         self._thread[-1].frames.append(found)

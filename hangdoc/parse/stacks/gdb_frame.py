@@ -28,7 +28,10 @@ _EVALUATORS = ("PyEval_EvalFrame", "_PyEval_EvalFrame")
 
 
 def parse(first: str, following: list[str], expected: bool) -> Frame | None:
-    """`first` comes after the number. Prose has numbers too, so a bare name counts only where one is `expected`."""
+    """Parse a frame from `first`, the text after its number, and the lines that it may be wrapped onto.
+
+    Prose has numbers too, so a bare name counts only where a frame is `expected`.
+    """
     if first.startswith("<signal handler called>"):
         return Frame("native", "<signal handler called>")
     text = "\n".join([first, *following])
@@ -53,7 +56,7 @@ def parse(first: str, following: list[str], expected: bool) -> Frame | None:
 
 
 def _unwrapped(first: str, following: list[str]) -> str:
-    """eu-stack marks no end of a frame, so a line is joined on only while the frame is plainly unfinished."""
+    """Join the following lines on for as long as the frame is plainly unfinished: eu-stack marks no end of one."""
     text = first
     for after in [*following[:MAX_WRAPS], ""]:
         unbalanced = text.count("(") > text.count(")") or text.count("<") > text.count(">") + text.count(" ::")

@@ -16,7 +16,7 @@ class Traceback:
     at: int
     thread: str = ""
     announced: str | None = None
-    """IPython names the exception in the header too."""
+    """The exception that the header names, as IPython's does."""
     ending: str | None = None
     frames: list[Frame] = field(default_factory=list)
     """Outermost first."""
@@ -33,7 +33,7 @@ class Tracebacks:
     def __init__(self, gaps: Gaps) -> None:
         self.all: list[Traceback] = []
         self.open: list[Traceback] = []
-        """The one that was added to last comes last."""
+        """The tracebacks that have not ended, with the one most recently added to last."""
         self._gaps = gaps
         self._calls: set[tuple[Frame, str | None, str]] = set()
         self._interrupts = 0
@@ -86,6 +86,7 @@ class Tracebacks:
         return workers > 1 and all(frame in traceback.seen for traceback in self.open)
 
     def _fit(self, traceback: Traceback, frame: Frame) -> int:
+        """Score how well a frame would continue this traceback; higher is better."""
         outermost = frame.function in _OUTERMOST
         if not traceback.frames:
             return 20 if outermost else -5
@@ -94,11 +95,12 @@ class Tracebacks:
             return -10
         named = f"{frame.function}(" in traceback.source
         entered = frame.function == "__enter__" and traceback.source.startswith("with ")
-        return (
-            8 * ((caller, frame.file, frame.function) in self._calls)
-            + 4 * (named or entered)
-            + _plausible(traceback, frame)
-        )
+        score = _plausible(traceback, frame)
+        if (caller, frame.file, frame.function) in self._calls:
+            score += 8
+        if named or entered:
+            score += 4
+        return score
 
 
 def _plausible(traceback: Traceback, frame: Frame) -> int:

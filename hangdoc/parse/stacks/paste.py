@@ -9,9 +9,9 @@ from hangdoc.parse.text.clean import clean
 from hangdoc.parse.text.lines import MAX_LINE
 
 MAX_TEXT = 16 << 20
-"""Of a longer text, the first and last halves of this many characters are read."""
+"""The most characters that are read. Of a longer text, half come from its start and half from its end."""
 MAX_LINES = 400_000
-"""Likewise."""
+"""The most lines that are read, likewise from both ends."""
 
 _QUOTE = re.compile(r"(?:> ?){1,8}")
 _PAGER = re.compile(

@@ -13,7 +13,7 @@ from hangdoc.parse.stacks.stack import Dump, Gaps, Line, Stack
 from hangdoc.parse.text.clean import printable
 
 MAX_FAILURES = 8
-"""Each failed attempt to decode costs a pass over the text."""
+"""How many attempts to decode may fail before the reader gives up. Each costs a pass over the text."""
 
 _THREAD = re.compile(
     r'(\[ ?)?(?=\{ ?"(?:pid|thread_id|thread_name|os_thread_id|active|owns_gil|frames|process_info)" ?:)'
@@ -78,7 +78,7 @@ def _id(number: int | None) -> int | None:
 
 
 def _plain(text: str) -> str:
-    """JSON's escapes can spell what the cleaning of lines takes out."""
+    """Remove control characters, which JSON's escapes carry past the cleaning of lines."""
     return " ".join(printable(text[: frames.LONGEST_NAME].encode(errors="replace")).split())
 
 

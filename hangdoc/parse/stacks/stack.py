@@ -32,7 +32,7 @@ class Dump:
     command: tuple[str, ...] = ()
     python: str | None = None
     main_last: bool = False
-    """The tool lists the main thread last and prints nothing between dumps, so what follows is another process."""
+    """Whether the tool lists the main thread last and prints nothing between dumps, so that it ends a process."""
 
 
 @dataclass(eq=False, slots=True)
@@ -50,9 +50,9 @@ class Stack:
     wait: Wait = field(default_factory=lambda: Wait("unknown"))
     has_gil: bool = False
     py_bt: bool = False
-    """The Python side of a thread whose native side may be listed too."""
+    """Whether this is the Python side of a thread, whose native side may be listed too."""
     exception: str | None = None
-    """Set where this is a failure's traceback, and no picture of a hang."""
+    """The exception, where this is a failure's traceback and not the stack of a hung thread."""
     source: Source = field(default_factory=Source)
 
 

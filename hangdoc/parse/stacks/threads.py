@@ -6,7 +6,7 @@ from hangdoc.model.snapshot import Frame
 from hangdoc.parse.stacks.stack import Gaps, Stack
 
 MAX_FRAMES = 1000
-"""Of a deeper stack, the innermost and outermost halves of this many are kept."""
+"""The most frames that are kept of a stack: half from its inner end and half from its outer."""
 
 _MAIN = ("_start", "__libc_start_main", "__libc_start_call_main", "Py_Main", "Py_RunMain", "Py_BytesMain")
 _FINALISING = ("Py_Finalize", "Py_FinalizeEx", "__run_exit_handlers")
@@ -40,7 +40,10 @@ def is_forked(stack: Stack) -> bool:
 
 
 def was_forked(stack: Stack) -> bool:
-    """A parent passes through `popen_fork.py` too, when it joins a worker."""
+    """Return whether this is a worker that multiprocessing started by forking.
+
+    A frame in `popen_fork.py` is not enough: a parent passes through it too, when it joins a worker.
+    """
     return is_forked(stack) and any((frame.file or "").endswith("popen_fork.py") for frame in stack.frames)
 
 
@@ -63,12 +66,15 @@ def fit(stack: Stack, gaps: Gaps) -> None:
 
 def _with_underscores(frame: Frame) -> Frame:
     library = frame.kind == "python" and "/lib/python" in (frame.file or "")
-    bold = frame.function in _BOLD and (frame.function in ("enter", "del", "getitem") or _standard(frame))
+    bold = frame.function in _BOLD and (frame.function in ("enter", "del", "getitem") or _in_standard_library(frame))
     return replace(frame, function=f"__{frame.function}__") if library and bold else frame
 
 
-def _standard(frame: Frame) -> bool:
-    """`ray.init` and `horovod.init` are real, but the standard library has no such function that can hang."""
+def _in_standard_library(frame: Frame) -> bool:
+    """Return whether a library frame is the standard library's, where a bare `init` must be `__init__`.
+
+    `ray.init` and `horovod.init` are real, but the standard library has no such function that can hang.
+    """
     return "-packages/" not in (frame.file or "")
 
 

@@ -32,7 +32,10 @@ def _starts_anew(text: str) -> bool:
 
 
 def _width(lines: list[tuple[int, str]]) -> int | None:
-    """The length that no frame exceeds and that nearly all continued frames have. Word wrap leaves ragged lines."""
+    """Return the terminal's width: the length that no frame exceeds and that nearly all continued frames have.
+
+    Return None if there is none, as after word wrap, which leaves ragged lines.
+    """
     widest = max((len(text) for _, text in lines if _FRAME.match(text)), default=0)
     continued = [
         len(text)

@@ -28,5 +28,7 @@ def newest_first(head: bytes) -> bool:
 def _spelt_time(
     month: bytes, day: bytes, year: bytes, hour: bytes, minute: bytes, second: bytes, half: bytes
 ) -> tuple[int, ...]:
-    hours = int(hour) % 12 + 12 * (half == b"P") if half else int(hour)
+    hours = int(hour) % 12 if half else int(hour)
+    if half == b"P":
+        hours += 12
     return int(year or 0), _MONTHS.find(month), int(day), hours, int(minute), int(second)

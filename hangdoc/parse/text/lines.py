@@ -4,7 +4,7 @@ import codecs
 from collections import deque
 
 MAX_LINE = 8192
-"""Of a longer line, the first and last halves of this many bytes are kept."""
+"""The most bytes that are kept of a line: half from its start and half from its end."""
 
 
 def shorten(line: bytes) -> bytes:

@@ -54,7 +54,7 @@ def read_blocks(path: str | Path, gaps: list[str]) -> Iterator[bytes]:
 
 
 class _Joined(io.RawIOBase):
-    """A pipe cannot be rewound once its first bytes have told how it is packed."""
+    """A stream over blocks, to put back the first bytes of a pipe once they have told how it is packed."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks = blocks
