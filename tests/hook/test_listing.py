@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 
 import pytest
 
@@ -9,7 +10,7 @@ from hangdoc.parse.oom.log import OomLog
 from tests.hook.outcomes import unchanged
 from tests.support.jobs import until
 from tests.support.pythons import VERSIONS, python
-from tests.support.watching import environment_with, run_to_end
+from tests.support.watching import UNTIL_TOLD, environment_with, run_python, run_to_end, status
 
 MIB = 1 << 20
 SMALL_POOL = {"TF_CPU_ALLOCATOR_USE_BFC": "true", "TF_CPU_BFC_MEM_LIMIT_IN_MB": "200", "TF_ENABLE_ONEDNN_OPTS": "0"}

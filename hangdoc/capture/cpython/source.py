@@ -7,6 +7,8 @@ import warnings
 from functools import lru_cache
 from typing import NamedTuple
 
+from hangdoc import deadline
+
 LARGEST_SOURCE = 1 << 20
 
 
@@ -30,7 +32,10 @@ def enclosing_items(pid: int, file: str, line: int) -> tuple[WithItem, ...]:
 
 
 def _name(expression: ast.expr) -> str:
-    """Only a dotted name is quoted: a call or a subscript could hold a literal that belongs in no report."""
+    """Return the expression's text if it is a dotted name, or else "".
+
+    A call or a subscript could hold a literal that belongs in no report.
+    """
     base = expression
     while isinstance(base, ast.Attribute):
         base = base.value
@@ -44,13 +49,20 @@ def _spans(node: ast.AST, line: int) -> bool:
 def _parse(pid: int, file: str) -> ast.Module | None:
     path = f"/proc/{pid}/root{file}" if file.startswith("/") else f"/proc/{pid}/cwd/{file}"
     try:
-        found = os.stat(path)
-        # The job chose this path: as root, read nothing for it that is not its user's or everyone's.
-        permitted = found.st_mode & stat.S_IROTH or found.st_uid == os.stat(f"/proc/{pid}").st_uid
-        if not (permitted and stat.S_ISREG(found.st_mode) and found.st_size <= LARGEST_SOURCE):
-            return None
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as source, warnings.catch_warnings():
+        # The source may be on the very file system that the job hangs on.
+        source = deadline.within(deadline.READING, f"the source of process {pid}", lambda: _read(pid, path))
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(source.read(LARGEST_SOURCE))
+            return ast.parse(source)
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def _read(pid: int, path: str) -> bytes:
+    found = os.stat(path)
+    # The job chose this path: as root, read nothing for it that is not its user's or everyone's.
+    permitted = found.st_mode & stat.S_IROTH or found.st_uid == os.stat(f"/proc/{pid}").st_uid
+    if not (permitted and stat.S_ISREG(found.st_mode) and found.st_size <= LARGEST_SOURCE):
+        return b""
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as source:
+        return source.read(LARGEST_SOURCE)
