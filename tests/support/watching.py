@@ -31,6 +31,15 @@ def train():
     queue.Queue().get()
 train()
 """
+POLLS = """
+import os, queue
+print("ready", flush=True)
+while not os.path.exists("done"):
+    try:
+        queue.Queue().get(timeout=0.1)
+    except queue.Empty:
+        pass
+"""
 EXIT_AFTER_OOM = """
 import queue, threading
 def feed():

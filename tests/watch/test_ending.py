@@ -14,6 +14,7 @@ from tests.support.jobs import ROOT, until
 from tests.support.watching import (
     DEADLOCK,
     EXIT_AFTER_OOM,
+    POLLS,
     STARVED,
     UNTIL_TOLD,
     attach,
@@ -24,15 +25,6 @@ from tests.support.watching import (
     status,
 )
 
-POLLS = """
-import os, queue
-print("ready", flush=True)
-while not os.path.exists("done"):
-    try:
-        queue.Queue().get(timeout=0.1)
-    except queue.Empty:
-        pass
-"""
 BUSY = "import os\nprint('step 1', flush=True)\nwhile not os.path.exists('done'): sum(range(100_000))"
 
 

@@ -1,22 +1,10 @@
 """Hangs and healthy look-alikes from public reports, each under `hangdoc run`."""
 
-import sys
-
 import pytest
 
 from hangdoc.linux import procfs
-from tests.support.jobs import PROGRAMS
-from tests.support.watching import environment_with, reports, run, status
-
-try:
-    import tomllib
-except ImportError:
-    import tomli as tomllib
-
-TRIALS = PROGRAMS / "trials"
-CASES = tomllib.loads((TRIALS / "cases.toml").read_text())
-OPTIONS = {"deadlocked": ["--stall", "1h"], "hung": ["--stall", "2"], "stalled": ["--stall", "2", "--kill-after", "3"]}
-VERDICTS = {"deadlocked": {"deadlocked"}, "hung": {"hung", "deadlocked"}, "stalled": {"stalled"}}
+from tests.support.trials import CASES, QUIET_SECONDS, VERDICTS, command, start
+from tests.support.watching import reports, status
 
 
 def cases(healthy):
@@ -27,20 +15,14 @@ def cases(healthy):
     ]
 
 
-def command(name, case):
-    return [environment_with("torch") if case.get("python") == "torch" else sys.executable, TRIALS / f"{name}.py"]
-
-
 @pytest.fixture(autouse=True)
 def quiet_for_four_stalls(monkeypatch):
-    monkeypatch.setenv("QUIET_SECONDS", "8")
+    monkeypatch.setenv("QUIET_SECONDS", QUIET_SECONDS)
 
 
 @pytest.mark.parametrize(("name", "case"), cases(healthy=False))
 def test_a_hang_is_named_and_ended(jobs, name, case):
-    if case.get("outside"):
-        jobs.start(*command(name, case), "outside")
-    job = run(jobs, *OPTIONS[case["expect"]], "--", *command(name, case))
+    job = start(jobs, name)
 
     assert status(job) == 124, job.output
     report = reports(jobs)[-1]
@@ -54,9 +36,7 @@ def test_a_hang_is_named_and_ended(jobs, name, case):
 
 @pytest.mark.parametrize(("name", "case"), cases(healthy=True))
 def test_a_healthy_job_is_left_alone(jobs, name, case):
-    if case.get("outside"):
-        jobs.start(*command(name, case), "outside")
-    job = run(jobs, "--stall", "2", *["--kill-after", "4"] * case.get("busy", False), "--", *command(name, case))
+    job = start(jobs, name)
 
     assert status(job) == 0, job.output
     allowed = set() if case.get("busy") else {"stalled"}
@@ -67,8 +47,8 @@ def test_a_healthy_job_is_left_alone(jobs, name, case):
 @pytest.mark.parametrize(("name", "case"), [pytest.param(*each.values, id=each.id) for each in cases(healthy=False)])
 def test_the_remedy_ends_the_hang(jobs, name, case):
     if case.get("outside"):
-        jobs.start(*command(name, case), "outside", "fixed")
-    job = jobs.start(*command(name, case), "fixed")
+        jobs.start(*command(name), "outside", "fixed")
+    job = jobs.start(*command(name), "fixed")
 
     assert status(job) in (0, 1)
     assert "HANGING" not in job.output

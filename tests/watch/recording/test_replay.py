@@ -1,0 +1,42 @@
+"""Recordings of real programs replay, with no process and no waiting, to the Actions that the live runs took.
+
+`scripts/record-fixtures` makes them afresh.
+"""
+
+import os
+import subprocess
+import time
+
+import pytest
+
+from hangdoc import api
+from hangdoc.watch.recording import replay
+from hangdoc.watch.recording.entries import Decided
+from tests.support.trials import CASES, VERDICTS
+from tests.watch.recording.fixtures import FOLDER, RECORDED
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_recording_replays_to_the_live_actions(name, monkeypatch):
+    path, case = str(FOLDER / f"{name}.gz"), CASES[name]
+    live = [(each.verdict, each.action.kind) for each in replay.read(path) if isinstance(each, Decided)]
+    with monkeypatch.context() as patch:
+        for module, function in ((time, "sleep"), (os, "fork"), (os, "kill"), (subprocess, "Popen")):
+            patch.delattr(module, function)
+        incident = api.analyze(path)
+    ended = [decision for decision in incident.decisions if decision.action.startswith("end")]
+
+    assert [(decision.verdict, decision.action) for decision in incident.decisions] == live
+    if case["expect"] == "survives":
+        assert (ended, live[-1][0]) == ([], "exited")
+    else:
+        assert ended[0].verdict in VERDICTS[case["expect"]]
+        assert incident.diagnosis.findings[0].family in case["family"]
+
+
+def test_a_probe_that_the_recording_lacks_is_missing_evidence(monkeypatch):
+    path = str(FOLDER / "hang_spin_lock_leaked.gz")
+    without = [entry for entry in replay.read(path) if type(entry).__name__ != "SpinProbe"]
+    monkeypatch.setattr(replay, "read", lambda _: iter(without))
+
+    assert {decision.action for decision in api.analyze(path).decisions} == {"wait"}
