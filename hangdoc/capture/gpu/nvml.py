@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from hangdoc.capture.tools import ToolFailed, start_tool
+from hangdoc.capture.tools import ToolFailed, end_with_descendants, start_tool
 
 DEADLINE = 2.0
 RETRY_AFTER = 60.0
+TIME_TO_DIE = 0.2
 # The driver stamps a sample when its period ends, which may be after we have asked about that period.
 OVERLAP = 1.0
 
@@ -35,10 +36,10 @@ class GpuSample(NamedTuple):
     driver: str
     all_idle: bool = False
     listed: Mapping[int, int] = MappingProxyType({})
-    """Bytes by every PID that the driver names, also those that no longer exist."""
+    """The bytes of GPU memory that each PID holds by the driver's account, even if that process no longer exists."""
 
     def is_busy(self, pid: int) -> bool | None:
-        """False only if it was seen not to use a GPU since the previous sample; None where that cannot be told."""
+        """Return whether the process has used a GPU since the previous sample, or None if that cannot be told."""
         return self.busy.get(pid, False if self.all_idle else None)
 
     def memory_of(self, pid: int) -> int | None:
@@ -46,7 +47,7 @@ class GpuSample(NamedTuple):
 
 
 class _Reading(msgspec.Struct):
-    """One card. None is a figure that could not be read."""
+    """What the reader reports about one card. A figure that it could not read is None."""
 
     name: str = ""
     used: int = 0
@@ -54,7 +55,7 @@ class _Reading(msgspec.Struct):
     utilisation: int | None = None
     was_used: bool = False
     memory: dict[int, int | None] | None = None
-    """By each process that has the card open."""
+    """The bytes held by each process that has the card open, by PID."""
     active: set[int] | None = None
 
     @property
@@ -77,7 +78,7 @@ class _Answer(msgspec.Struct):
 
 
 class Gpus:
-    """Starts its reader at the first sample. Not for several threads at once."""
+    """Samples the GPUs through a reader process, which starts at the first sample. It is not thread-safe."""
 
     def __init__(self, deadline: float = DEADLINE) -> None:
         self.gap = ""
@@ -107,12 +108,8 @@ class Gpus:
 
     def close(self) -> None:
         reader, self._reader, self._received, self._overdue = self._reader, None, b"", False
-        if reader and reader.stdin and reader.stdout:
-            reader.kill()
-            reader.stdin.close()
-            reader.stdout.close()
-            with suppress(subprocess.TimeoutExpired):
-                reader.wait(0.2)
+        if reader:
+            end_with_descendants(reader, TIME_TO_DIE)
 
     def _ask(self, since: float) -> _Answer | None:
         deadline = time.monotonic() + self._deadline
@@ -123,7 +120,7 @@ class Gpus:
         # A late answer is stale. The next question starts where that one did, so it covers the same time.
         if self._overdue and self._receive(self._reader.stdout.fileno(), 0) is None:
             return None
-        with suppress(BrokenPipeError):  # It has said why it ended.
+        with suppress(BrokenPipeError):  # A reader that has ended has left its reason in the other pipe.
             self._reader.stdin.write(b"%d\n" % (since * 1e6))
         answer = self._receive(self._reader.stdout.fileno(), deadline)
         self._overdue = answer is None
@@ -164,6 +161,6 @@ def _judge(answer: _Answer) -> GpuSample:
 
 
 def busy_in_any(states: Iterable[bool | None]) -> bool | None:
-    """None stands for what could not be told."""
+    """Return True if any state is True, else None if any is unknown (None), else False."""
     found = set(states)
     return True if True in found else None if None in found else False

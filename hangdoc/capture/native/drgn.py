@@ -15,7 +15,7 @@ def unwind(core: Core, deepest: int) -> dict[int, list[Place]]:
     if not find_spec("drgn"):
         raise ToolFailed("drgn is not installed")
     try:
-        return run_forked(lambda: _unwind(core, deepest), DEADLINE)
+        return run_forked("unwinding with drgn", lambda: _unwind(core, deepest), DEADLINE)
     except ToolFailed as error:
         raise ToolFailed(f"drgn failed: {error}") from None
 

@@ -39,7 +39,7 @@ class StackCopy(NamedTuple):
 
 def copy_stacks(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:
     """Raises ToolFailed."""
-    return run_forked(lambda: _copy(pid, space, architecture), DEADLINE)
+    return run_forked(f"copying the stacks of process {pid}", lambda: _copy(pid, space, architecture), DEADLINE)
 
 
 def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:

@@ -63,7 +63,9 @@ def _capture(pid: int, architecture: arch.Architecture) -> NativeStacks:
         unwound = _unwind(copy.threads, [library.table for library in libraries.values()], architecture)
         places = {place for frames in unwound.values() for place in frames}
         # The demangler is C code, and the names are the job's.
-        named, unnamed = run_forked(lambda: _name(pid, space, libraries, places), NAMING_DEADLINE)
+        named, unnamed = run_forked(
+            f"naming the native frames of process {pid}", lambda: _name(pid, space, libraries, places), NAMING_DEADLINE
+        )
     except ToolFailed as error:
         return NativeStacks({}, (f"No native stacks: {error}.",), copy.frozen)
     if deep := [tid for tid, frames in unwound.items() if len(frames) > DEEPEST]:

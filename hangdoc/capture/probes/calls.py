@@ -25,7 +25,9 @@ def stay_offline(threads: Sequence[tuple[int, int]], seconds: float) -> bool:
     if len(threads) > MOST_THREADS:
         return False
     try:
-        return run_forked(lambda: _follow(threads, time.monotonic() + seconds), seconds + TIME_TO_FINISH)
+        return run_forked(
+            "following system calls", lambda: _follow(threads, time.monotonic() + seconds), seconds + TIME_TO_FINISH
+        )
     except ToolFailed:
         return False
 

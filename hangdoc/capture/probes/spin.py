@@ -40,7 +40,9 @@ class State(NamedTuple):
 def is_spinning(pid: int, tid: int, native: bool) -> bool:
     """`native` if it is not running Python. False where it cannot be told."""
     try:
-        return run_forked(lambda: _saturates(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE)
+        return run_forked(
+            f"sampling thread {tid}", lambda: _saturates(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE
+        )
     except ToolFailed:
         return False
 

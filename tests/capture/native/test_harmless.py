@@ -68,7 +68,7 @@ def test_an_intercepted_signal_is_delivered_even_if_the_tracer_dies(jobs, progra
             ptrace.release(*stop)
         return stop
 
-    assert run_forked(intercept, PATIENCE) == (tid, signal.SIGUSR1)
+    assert run_forked("intercepting", intercept, PATIENCE) == (tid, signal.SIGUSR1)
     sent, received = signal_counts(job)
     assert sent == received
 
@@ -126,7 +126,6 @@ def traced_by_another(jobs, tid):
     source = f"""
         import signal
         from hangdoc.linux import ptrace
-        from hangdoc.capture.forked import run_forked
         ptrace._request(ptrace.SEIZE, {tid})
         print("ready", flush=True)
         signal.pause()
@@ -211,7 +210,7 @@ def test_a_tracer_lets_go_at_its_deadline_though_its_parent_is_stopped(jobs, pro
             ptrace.interrupt({pid})
             print("ready", flush=True)
             signal.pause()
-        run_forked(hold, 1)
+        run_forked("holding", hold, 1)
     """
     jobs.start(sys.executable, jobs.script(source)).says("ready")
     until(lambda: untouched(pid))
