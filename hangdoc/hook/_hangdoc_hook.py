@@ -1,17 +1,22 @@
 """Runs inside the job, on Python 3.6 or later: lets hangdoc trace it, and records what no snapshot can recover.
 
-It starts no thread, imports no framework and never raises. Each record is one line, written to a pipe of `hangdoc run`
-in one piece and without waiting.
+It starts no thread and imports no framework. Its own failures never reach the job, and what the job's signal handlers
+raise always does. Each record is one line, written to a pipe of `hangdoc run` in one piece and without waiting.
 """
 
 import _thread
 import os
+import posix  # The job's tests may replace the functions of `os`.
 import sys
+from _functools import partial  # type: ignore[import-not-found]
+from _signal import NSIG, getsignal  # type: ignore[import-not-found]
+from io import FileIO
+from itertools import starmap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import FrameType, TracebackType
+    from types import CodeType, FrameType, TracebackType
     from typing import Any
 
 VARIABLE = "HANGDOC_HOOK_PIPE"
@@ -26,26 +31,114 @@ SIGNS_OF_SHORTAGE = ("memoryerror", "exhausted", "out of memory", "out_of_memory
 FRAMEWORKS = ("tensorflow", "torch", "jax")
 MOST_THREAD_LISTINGS = 3
 SCRIPT = ("<module>", "_run_module_as_main")
+# The modules `inspect` and `types` have these, but would take longer to load than the hook.
+CO_VARARGS = 0x04
+FUNCTION, METHOD, BUILT_IN = type(lambda: None), type((lambda _: None).__get__(0)), type(len)
+
+_GLOBALS = globals()
+_handler_code: "set[CodeType]" = set()
+"""The code of every signal handler seen so far. A handler may have replaced itself by the time that it raises."""
+
+
+def quietly(function: "Callable[..., object] | None", args: "tuple[Any, ...]" = (), strict: bool = False) -> None:
+    """Call a function of the hook's and drop its failures, but raise what a signal handler of the job raises in it.
+
+    `strict` is for a function that can fail only through a system call, or for lack of memory or of stack.
+    """
+    try:
+        if function and _GLOBALS:  # Late in its shutdown, Python sets a module's globals to None.
+            _note_signal_handlers()
+            try:
+                function(*args)
+            except Exception as error:
+                if raised_by_job(error, strict):
+                    raise
+    except (MemoryError, RecursionError) as error:
+        # There may be no room for another call, so this looks only at where the error was raised.
+        step = error.__traceback__
+        while step and step.tb_next:
+            step = step.tb_next
+        if step and step.tb_frame.f_globals is not _GLOBALS:
+            del step  # It leads back to this frame, and the cycle would keep the job's frames alive.
+            raise
+
+
+def raised_by_job(error: BaseException, strict: bool = False) -> bool:
+    """Tell whether an exception that the hook has caught came from a signal handler of the job.
+
+    Python runs a handler between any two instructions, so the type says nothing, but the traceback has the handler's
+    frame. A handler that is not written in Python leaves no frame, and only `strict` (see `quietly`) can tell it.
+    """
+    if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
+        error = error.__cause__  # Python has replaced it on its way out of a generator.
+    only_own_frames = True
+    step = error.__traceback__
+    while step and step.tb_next:
+        caller, step = step.tb_frame, step.tb_next
+        if step.tb_frame.f_globals is not _GLOBALS:
+            only_own_frames = False
+            if step.tb_frame.f_code in _handler_code or _was_passed(caller, step.tb_frame):
+                return True
+    if isinstance(error, (MemoryError, RecursionError)) or (isinstance(error, OSError) and error.errno):
+        return False
+    return strict and only_own_frames
+
+
+def _was_passed(caller: "FrameType", frame: "FrameType") -> bool:
+    """Tell whether a frame has its caller's frame among its arguments, as that of a signal handler does."""
+    code, values = frame.f_code, frame.f_locals
+    arguments = list(map(values.get, code.co_varnames[: code.co_argcount]))
+    if code.co_flags & CO_VARARGS:
+        rest = values.get(code.co_varnames[code.co_argcount + code.co_kwonlyargcount])
+        if type(rest) is tuple:
+            arguments += rest
+    return id(caller) in map(id, arguments)
+
+
+def _note_signal_handlers() -> None:
+    """Add to `_handler_code` the Python function that each of the present handlers begins with."""
+    handlers: list[Any] = list(filter(callable, map(getsignal, range(1, NSIG))))
+    for handler in handlers:
+        for _ in range(LONGEST_CHAIN):
+            kind = type(handler)
+            if kind is FUNCTION:
+                _handler_code.add(handler.__code__)
+            if kind is FUNCTION or kind is BUILT_IN:
+                break
+            if kind is METHOD:
+                handler = handler.__func__
+            elif kind.__call__ is partial.__call__:
+                handler = handler.func
+            else:
+                handler = kind.__call__
 
 
 class _Watched:
-    """Stands in for a built-in function. Like one, it does not bind as a method, and it pickles by name."""
+    """Replaces a built-in function, and calls `before` with its arguments and `after` with its result.
 
-    def __init__(self, module: "Any", name: str, before: "Any" = None, after: "Any" = None) -> None:
-        self.__wrapped__, self._before, self._after = getattr(module, name), before, after
+    Like a built-in function, it does not bind as a method, and it pickles by name. `strict` is as for `quietly`.
+    """
+
+    # A finaliser may call it when the module's globals are gone.
+    _quietly, _starmap = staticmethod(quietly), starmap
+
+    def __init__(
+        self, module: "Any", name: str, before: "Any" = None, after: "Any" = None, strict: bool = False
+    ) -> None:
+        self.__wrapped__, self._before, self._after, self._strict = getattr(module, name), before, after, strict
         self.__module__, self.__name__, self.__qualname__ = module.__name__, name, name
         self.__doc__ = getattr(self.__wrapped__, "__doc__", None)
         setattr(module, name, self)
 
     def __call__(self, *args: "Any", **options: "Any") -> "Any":
-        self._quietly(self._before, args)
+        self._quietly(self._before, args, self._strict)
         try:
             result = self.__wrapped__(*args, **options)
         except BaseException as error:
             # From Python 3.11 on, this keeps the present frame out of the traceback.
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
-        self._quietly(self._after, (result,))
+        self._quietly(self._after, (result,), self._strict)
         return result
 
     def __reduce__(self) -> str:
@@ -54,31 +147,80 @@ class _Watched:
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
 
-    @staticmethod
-    def _quietly(function: "Callable[..., object] | None", args: "tuple[Any, ...]" = ()) -> None:
+
+class _WatchedWait(_Watched):
+    """Replaces `os.waitpid`, and calls `after` for each status other than 0.
+
+    If a signal handler raises once the child is reaped, the next wait for that child returns its status, as if the
+    signal had come just before the call. `subprocess` would take a lost status for success.
+    """
+
+    def __init__(self, after: "Callable[[tuple[int, int]], None]") -> None:
+        self._unclaimed: dict[tuple[int, int], tuple[int, int]] = {}
+        """The first argument of each interrupted wait and the status that it got, by the PIDs of parent and child."""
+        super().__init__(os, "waitpid", after=after)
+
+    def __call__(self, *args: "Any", **options: "Any") -> "Any":
+        result = None
         try:
-            if function:
-                function(*args)
-        except Exception:
-            pass
+            if self._unclaimed and args:
+                result = self._claim(args[0])
+            if result is None:
+                result = self.__wrapped__(*args, **options)
+            if result[1]:
+                self._quietly(self._after, (result,), strict=True)
+            return result
+        except BaseException as error:
+            if result and result[0] and args:
+                self._unclaimed[posix.getpid(), result[0]] = args[0], result[1]
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
+
+    def _claim(self, wanted: int) -> "tuple[int, int] | None":
+        for (parent, pid), (asked, status) in list(self._unclaimed.items()):
+            if parent == posix.getpid() and wanted in (pid, asked, -1):
+                reused = posix.access(f"/proc/{pid}", posix.F_OK)
+                if self._unclaimed.pop((parent, pid), None) and not reused:
+                    return pid, status
+        return None
 
 
-quietly = _Watched._quietly
+class _WatchedFork(_Watched):
+    """Replaces `os.fork` or `os.forkpty`, and calls `before` in the parent and `after` in the child.
+
+    `os.register_at_fork` will not do, since CPython discards what a signal handler raises in its callbacks. The three
+    steps are chained by iterators so that no frame of the hook's is on the stack during the fork: Python's warning
+    about a fork among threads names the innermost frame, which must be the job's.
+    """
+
+    @property
+    def __call__(self) -> "Callable[[], Any]":
+        return map(self._finish, self._starmap(self.__wrapped__, map(self._prepare, [None]))).__next__
+
+    def _prepare(self, _: None) -> "tuple[()]":
+        self._quietly(self._before, strict=True)
+        return ()
+
+    def _finish(self, result: "Any") -> "Any":
+        pid = result[0] if isinstance(result, tuple) else result
+        if pid == 0:
+            self._quietly(self._after)
+        return result
 
 
 def _callers() -> "list[FrameType]":
-    """Innermost first."""
+    """Return the frames of this thread that are not the hook's, innermost first."""
     frames = []
     frame: FrameType | None = sys._getframe()
     while frame:
-        if frame.f_globals is not globals():
+        if frame.f_globals is not _GLOBALS:
             frames.append(frame)
         frame = frame.f_back
     return frames
 
 
 def _places(frames: "list[tuple[FrameType, int]]") -> "list[tuple[str, str, int]]":
-    """A library's frames go first where there are too many."""
+    """Return the function, file and line of each frame. Where there are too many, those of libraries are left out."""
     places = [(frame.f_code.co_name[:80], frame.f_code.co_filename[-200:], line or 0) for frame, line in frames]
     if len(places) > MOST_FRAMES:
         places[1:] = [place for place in places[1:] if "-packages/" not in place[1] and "/lib/python" not in place[1]]
@@ -99,14 +241,17 @@ def _raised_at(traceback: "TracebackType | None") -> "list[tuple[str, str, int]]
 
 def _hide_own_frames(traceback: "TracebackType | None") -> None:
     while traceback and traceback.tb_next:
-        if traceback.tb_next.tb_frame.f_globals is globals():
+        if traceback.tb_next.tb_frame.f_globals is _GLOBALS:
             traceback.tb_next = traceback.tb_next.tb_next
         else:
             traceback = traceback.tb_next
 
 
 def _fatal_error() -> "BaseException | None":
-    """The exception that ended the script. Test runners and prompts keep errors there too, caught further in."""
+    """Return the exception that ended the script, if one did.
+
+    Test runners and prompts also put errors in `sys.last_value`, but they catch them below the outermost frame.
+    """
     traceback = getattr(sys, "last_traceback", None)
     outermost = traceback and not traceback.tb_frame.f_back and traceback.tb_frame.f_code.co_name in SCRIPT
     return getattr(sys, "last_value", None) if outermost else None
@@ -115,12 +260,14 @@ def _fatal_error() -> "BaseException | None":
 def _text(error: BaseException) -> str:
     try:
         return f"{type(error).__name__}: {error}"
-    except Exception:
+    except Exception as failure:
+        if raised_by_job(failure):
+            raise
         return type(error).__name__
 
 
 def _failure_in(error: "BaseException | None") -> "BaseException | None":
-    """The first exception in its chain that may be about memory."""
+    """Return the first exception in the error's chain that may be about memory."""
     for _ in range(LONGEST_CHAIN):
         if error is None or isinstance(error, MemoryError) or any(map(_text(error).__contains__, SIGNS_OF_MEMORY)):
             return error
@@ -129,7 +276,7 @@ def _failure_in(error: "BaseException | None") -> "BaseException | None":
 
 
 def describe(error: "BaseException | None") -> "dict[str, Any]":
-    """Its type and where it was raised; its text only if that may be about memory."""
+    """Return an error's type and where it was raised, and its text only if that may be about memory."""
     if error is None:
         return {}
     facts: dict[str, Any] = {"text": type(error).__name__, "frames": _raised_at(error.__traceback__)}
@@ -143,7 +290,7 @@ def describe(error: "BaseException | None") -> "dict[str, Any]":
 
 def is_shortage(error: "BaseException | None") -> bool:
     text = describe(error).get("failure", "").lower()
-    return isinstance(error, MemoryError) or any(sign in text for sign in SIGNS_OF_SHORTAGE)
+    return isinstance(error, MemoryError) or any(map(text.__contains__, SIGNS_OF_SHORTAGE))
 
 
 class Unlimited:
@@ -161,7 +308,7 @@ class Unlimited:
 
 def _take_listing(error: "BaseException | None") -> "dict[str, Any]":
     with Unlimited() as limit, open(LISTING, "rb") as source:
-        module: dict[str, Any] = {"__name__": "_hangdoc_listing"}
+        module: dict[str, Any] = {"__name__": "_hangdoc_listing", "raised_by_job": raised_by_job}
         exec(compile(source.read(), LISTING, "exec"), module)
         return dict(module["take"](error), limit_bytes=limit)
 
@@ -178,7 +325,7 @@ class Hook:
         self._listings = 0
 
     def record(self, kind: str, **facts: "Any") -> None:
-        facts.setdefault("pid", os.getpid())
+        facts.setdefault("pid", posix.getpid())
         line = ascii(dict(facts, kind=kind))
         while len(line) >= ATOMIC_WRITE:
             longest = max(("frames", "failure", "largest", "totals"), key=lambda key: len(ascii(facts.get(key, ""))))
@@ -187,12 +334,11 @@ class Hook:
             facts[longest] = facts[longest][: len(facts[longest]) // 2]
             line = ascii(dict(facts, kind=kind))
         # Once `hangdoc run` has ended, its PID may be another program's.
-        if os.stat(self._pipe).st_ino == self._inode:
-            fd = os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK)
-            try:
-                os.write(fd, line.encode() + b"\n")
-            finally:
-                os.close(fd)
+        if posix.stat(self._pipe).st_ino == self._inode:
+            # `map` hands the descriptor to its owner before a signal handler can raise and leave it open.
+            descriptors = map(posix.open, [self._pipe], [posix.O_WRONLY | posix.O_NONBLOCK])
+            with next(map(FileIO, descriptors, ["w"])) as pipe:
+                pipe.write(line.encode() + b"\n")
 
     def list_memory(self, error: "BaseException | None") -> "dict[str, Any]":
         self._listings += 1
@@ -211,16 +357,16 @@ class Hook:
             sys.__excepthook__ = sys.excepthook
         _Watched(sys, "exit", self._exit)
         _Watched(os, "_exit", self._exit_at_once)
-        _Watched(os, "kill", self._kill)
-        _Watched(os, "waitpid", after=self._reaped)
+        _Watched(os, "kill", self._kill, strict=True)
+        _WatchedWait(self._reaped)
+        for name in ("fork", "forkpty"):
+            _WatchedFork(os, name, self._count_threads, self._forked)
         quitter = getattr(sys.modules.get("_sitebuiltins"), "Quitter", None)
         if quitter:
-            quit_ = quitter.__call__
-            quitter.__call__ = lambda self_, code=None: (quietly(self._exit, (code,)), quit_(self_, code))
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=lambda: quietly(self._count), after_in_child=lambda: quietly(self._forked))
-        else:
-            _Watched(os, "fork", self._count, lambda pid: None if pid else self._forked())
+            self._watch_quitter(quitter)
+        if self._prctl and hasattr(os, "register_at_fork"):
+            # This serves forks made by C code too. It runs no Python code, so no signal handler can run in it.
+            os.register_at_fork(after_in_child=partial(self._prctl, PR_SET_PTRACER, self._launcher, 0, 0, 0))
         __import__("atexit").register(quietly, self._shutting_down)
         if "--multiprocessing-fork" in getattr(sys, "argv", ()):
             self._watch_worker()
@@ -230,8 +376,18 @@ class Hook:
             # `threading` calls this as its import ends, so a job without threads is spared that import.
             _Watched(_thread, "get_native_id", self._threading_loads)
 
+    def _watch_quitter(self, quitter: "Any") -> None:
+        """Watch the class of the built-in `exit` and `quit`."""
+        original = quitter.__call__
+
+        def call(instance: object, code: object = None) -> None:
+            quietly(self._exit, (code,))
+            original(instance, code)
+
+        quitter.__call__ = call
+
     def _watch_worker(self) -> None:
-        """`multiprocessing` prints a worker's uncaught exception itself."""
+        """Watch `traceback.print_exc`, with which `multiprocessing` prints a worker's uncaught exception."""
         traceback = __import__("traceback")
         if not isinstance(traceback.print_exc, _Watched):
             _Watched(traceback, "print_exc", lambda *_: self._worker_failed())
@@ -247,8 +403,11 @@ class Hook:
             self._watch_threads(threading)
 
     def _watch_threads(self, threading: "Any") -> None:
-        """Below `threading.excepthook` and before the wait for other threads: the job may replace one, or hang in the
-        other."""
+        """Arrange to hear of a thread's uncaught exception, and of the main thread's end.
+
+        The job may replace `threading.excepthook`, so the hook goes in below it. The job may hang in the wait for its
+        other threads, so the hook runs before that.
+        """
         make = getattr(threading, "_make_invoke_excepthook", None)
         if make:
             threading._make_invoke_excepthook = lambda: self._first(self._thread_died, make())
@@ -262,7 +421,13 @@ class Hook:
 
     @staticmethod
     def _first(ours: "Callable[[], None]", theirs: "Any") -> "Any":
-        return lambda *args: (quietly(ours), theirs(*args))[1]
+        """Return a function that calls `ours` quietly and then `theirs`."""
+
+        def both(*args: "Any") -> "Any":
+            quietly(ours)
+            return theirs(*args)
+
+        return both
 
     def _allow_tracing(self) -> None:
         if self._prctl:
@@ -275,7 +440,8 @@ class Hook:
     def _uncaught(self, kind: object, error: BaseException, traceback: "TracebackType | None") -> None:
         quietly(_hide_own_frames, (traceback,))
         # A program may call the hook itself, to print an error that it then goes on from.
-        if not any(frame.f_code.co_name in SCRIPT for frame in _callers()[-1:]):
+        callers = _callers()
+        if not callers or callers[-1].f_code.co_name not in SCRIPT:
             self._script_failed(error)
 
     def _script_failed(self, error: "BaseException | None") -> None:
@@ -311,7 +477,7 @@ class Hook:
             self._failing_exit = bool(status)
             self._tell("exit", error, bool(status), status=status, **where)
             # Once its `except` block is over, a failure leaves no trace here; the watcher knows from the job's output.
-            if status and error is None and not self._listings and any(name in sys.modules for name in FRAMEWORKS):
+            if status and error is None and not self._listings and sys.modules.keys() & FRAMEWORKS:
                 self.list_memory(None)
             # SystemExit can be caught; this shows that it was not. The last to be registered is the first to run.
             at_shutdown = getattr(sys.modules.get("threading"), "_register_atexit", None)
@@ -324,22 +490,26 @@ class Hook:
         if status and is_shortage(error):
             self._tell("exit", error, status=status & 0xFF)
 
-    def _kill(self, pid: int, number: int) -> None:
-        if number and pid > 0 and pid != os.getpid():
-            self.record("asked", pid=int(pid), status=-int(number))
+    def _kill(self, *args: "Any") -> None:
+        # Bad arguments are for the real function to refuse.
+        if len(args) == 2 and hasattr(type(args[0]), "__index__") and hasattr(type(args[1]), "__index__"):
+            pid, number = args[0].__index__(), args[1].__index__()
+            if number and pid > 0 and pid != posix.getpid():
+                self.record("asked", pid=int(pid), status=-int(number))
 
     def _reaped(self, result: "tuple[int, int]") -> None:
         pid, status = result
-        if pid and status and (os.WIFSIGNALED(status) or os.WIFEXITED(status)):
-            caller = _callers()[0].f_code.co_filename
-            parent = os.getppid() if caller.endswith("forkserver.py") else os.getpid()
+        if pid and (posix.WIFSIGNALED(status) or posix.WIFEXITED(status)):
+            callers = _callers()
+            caller = callers[0].f_code.co_filename if callers else ""
+            parent = posix.getppid() if caller.endswith("forkserver.py") else posix.getpid()
             # For any other program, a status other than 0 is an answer, which its caller has now read.
-            if os.WIFSIGNALED(status) or "multiprocessing" in caller:
-                code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+            if posix.WIFSIGNALED(status) or "multiprocessing" in caller:
+                code = -posix.WTERMSIG(status) if posix.WIFSIGNALED(status) else posix.WEXITSTATUS(status)
                 self.record("death", pid=pid, parent=parent, status=code)
 
-    def _count(self) -> None:
-        self._threads_at_fork = os.stat("/proc/self/task").st_nlink - 2
+    def _count_threads(self) -> None:
+        self._threads_at_fork = posix.stat("/proc/self/task").st_nlink - 2
 
     def _forked(self) -> None:
         self._main_thread = _thread.get_ident()
@@ -353,6 +523,6 @@ class Hook:
 
 
 def install() -> None:
-    """Once, though nested runs of two copies of hangdoc each ask for it."""
+    """Install the hook, unless that is done already: nested runs of two copies of hangdoc each ask for it."""
     if not isinstance(os.waitpid, _Watched):
         quietly(lambda: Hook(*map(int, os.environ[VARIABLE].split(":"))).install())

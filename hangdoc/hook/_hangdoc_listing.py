@@ -16,13 +16,16 @@ if TYPE_CHECKING:
     from types import FrameType, TracebackType
     from typing import Any
 
+    # The hook puts this among the module's globals before it runs the file.
+    from hangdoc.hook._hangdoc_hook import raised_by_job
+
     Measure = tuple[object, tuple[int, ...], str, str, int]
 
 SECONDS_TO_NAME, SECONDS_IN_ALL = 2.0, 6.0
 MOST_ROWS = 12
 MOST_VISITED = 300_000
 FEW = 4
-"""The items of a longer container are named together."""
+"""The items of a container longer than this share one name, such as `batches[*]`."""
 LONGEST_NAME = 70
 SMALLEST_BYTES = 1 << 20
 BATCH = 2000
@@ -97,7 +100,7 @@ MEASURES = {
 
 
 class _Kinds(dict):  # type: ignore[type-arg]
-    """By the id of a type, since a metaclass may make it unhashable."""
+    """Remembers the kind of each type. The key is the type's id, since a metaclass may make a type unhashable."""
 
     def of(self, thing: object) -> str:
         cls = type(thing)
@@ -116,13 +119,15 @@ class _Kinds(dict):  # type: ignore[type-arg]
 def _attributes(thing: object) -> "dict[Any, Any]":
     try:
         found = object.__getattribute__(thing, "__dict__")
-    except Exception:
+    except Exception as error:
+        if raised_by_job(error):
+            raise
         return {}
     return found if type(found) is dict else {}
 
 
 def _parts(thing: "Any", name: str) -> "Iterator[tuple[str, Any]]":
-    """Each with the expression that leads to it."""
+    """Yield the items and attributes of an object, each with the expression that leads to it."""
     cls = type(thing)
     if issubclass(cls, dict):
         owner, _, last = name.rpartition(".")
@@ -144,7 +149,7 @@ def _parts(thing: "Any", name: str) -> "Iterator[tuple[str, Any]]":
 
 
 def _frames(error: "BaseException | None") -> "list[FrameType]":
-    """The failure's, innermost first, then every thread's."""
+    """Return the frames of the error's traceback, innermost first, and then those of every thread."""
     frames: list[FrameType] = []
     seen = set()
     while error is not None and id(error) not in seen:
@@ -163,7 +168,7 @@ def _frames(error: "BaseException | None") -> "list[FrameType]":
 
 
 def _spent() -> float:
-    """This thread's own CPU time, so that a busy machine gets the same listing."""
+    """Return this thread's CPU time. Limits are measured in it so that a busy machine gets the same listing."""
     return time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
 
 
@@ -177,7 +182,10 @@ class Census:
         self.partial = False
 
     def name_from(self, frames: "list[FrameType]") -> None:
-        """Breadth first, so that each gets its shortest name, and one from the job's own code if it has any."""
+        """Name the objects that these frames lead to.
+
+        The search is breadth first, so each gets its shortest name, and one from the job's own code if it has any.
+        """
         library = [f for f in frames if "-packages/" in f.f_code.co_filename or "/lib/python" in f.f_code.co_filename]
         own = [frame for frame in frames if frame not in library]
         scopes = [*(f.f_locals for f in own), *(f.f_globals for f in own), _attributes(sys.modules.get("__main__"))]
@@ -199,7 +207,10 @@ class Census:
             self._note(thing, name)
 
     def sweep(self) -> None:
-        """The collector does not track arrays, nor containers that hold nothing else, but it tracks their holders."""
+        """Find the arrays that have no name, through the garbage collector.
+
+        It does not track arrays, nor containers that hold nothing else, but it tracks their holders.
+        """
         pending, seen = gc.get_objects(), set()
         kinds = self._kinds
         while pending:
@@ -268,7 +279,7 @@ class Census:
                 yield self._names.get(key, ""), self._groups.get(key, OTHERS), found
 
     def summary(self) -> "dict[str, Any]":
-        """Rows as `hangdoc.model.memory` has them."""
+        """Return the largest rows and the totals, in the form that `hangdoc.model.memory` reads."""
         rows: dict[tuple[Any, ...], list[Any]] = {}
         totals: dict[tuple[str, str], list[Any]] = {}
         for name, group, (_, lengths, dtype, device, size) in self._measured():
@@ -284,10 +295,12 @@ class Census:
 
 
 def _attempt(function: "Any", thing: object) -> "Any":
-    """An object may be half built, or stand for the very result that could not be made."""
+    """Return `function(thing)`, or None if that fails: an object may be half built, or be the result that failed."""
     try:
         return function(thing)
-    except Exception:
+    except Exception as error:
+        if raised_by_job(error):
+            raise
         return None
 
 

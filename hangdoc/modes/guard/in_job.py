@@ -17,7 +17,10 @@ from hangdoc.watch.settings import Settings
 
 
 class Guard(hook.Hook):
-    """What failed is explained from within, since a watcher's words reach neither a notebook nor a closed terminal."""
+    """A hook that also prints an explanation of each memory failure.
+
+    The job prints it itself, since the watcher's output reaches neither a notebook nor a closed terminal.
+    """
 
     _unsaid: tuple[dict[str, Any], dict[str, Any]] | None = None
 
