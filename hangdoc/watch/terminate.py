@@ -1,16 +1,14 @@
 """The one place that signals a job, to end it. It never signals another process that has taken over a PID."""
 
-import os
 import signal
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.linux import procfs
-from hangdoc.linux.system_calls import PIDFD_OPEN, PIDFD_SEND_SIGNAL, syscall
+from hangdoc.linux.signals import send
 from hangdoc.units import plural
 from hangdoc.watch import gpu_release
 from hangdoc.watch.policy import Action
@@ -63,16 +61,3 @@ def _end_trees(trees: Sequence[ProcessTree], grace: float) -> Ending:
                 break
             time.sleep(POLL)
     return Ending(len(everyone) - len(living), living)
-
-
-def send(process: procfs.Identity, number: int) -> None:
-    try:
-        fd = syscall(PIDFD_OPEN, process.pid, 0)
-    except OSError:
-        fd = None  # Before Linux 5.3, or under a seccomp profile that forbids it.
-    # The descriptor is tied to whichever process had the PID when it was opened, so the check must come after.
-    with suppress(OSError):
-        if procfs.alive(process):
-            os.kill(process.pid, number) if fd is None else syscall(PIDFD_SEND_SIGNAL, fd, number, 0, 0)
-    if fd is not None:
-        os.close(fd)

@@ -13,7 +13,7 @@ import pytest
 
 from hangdoc.capture import clock
 from hangdoc.linux import procfs
-from hangdoc.watch import terminate
+from hangdoc.linux.signals import send
 from tests.support.jobs import HANGDOC, until
 from tests.support.watching import (
     DEADLOCK,
@@ -62,7 +62,7 @@ def interrupt_a_capture(jobs, name, number, delay):
         assert time.monotonic() < deadline
     time.sleep(delay)
     if found:
-        terminate.send(random.Random(delay).choice(found).identity, number)
+        send(random.Random(delay).choice(found).identity, number)
     pid = next(stat.pid for stat in procfs.tree([job.pid]) if "job.py" in "".join(procfs.command(stat.pid)[:2]))
     until(
         lambda: all((s := procfs.stat(pid, tid)) and s.state not in "tT" for tid in procfs.numbers(f"/proc/{pid}/task"))
@@ -110,7 +110,7 @@ def test_time_spent_suspended_is_no_stall(jobs, with_watcher):
     everyone = [stat for stat in procfs.tree([job.pid]) if with_watcher or stat.name != "hangdoc-watcher"]
     for number, pause in ((signal.SIGSTOP, 18), (signal.SIGCONT, 2)):
         for stat in everyone:
-            terminate.send(stat.identity, number)
+            send(stat.identity, number)
         time.sleep(pause)  # Here the passing of time is what is tested.
     (jobs.folder / "done").touch()
 
@@ -210,7 +210,7 @@ def test_frames_that_py_spy_cannot_name_are_missing_evidence(jobs):
 
 def test_a_pid_that_now_belongs_to_another_process_is_not_signalled(jobs):
     job = jobs.python(UNTIL_TOLD)
-    terminate.send(procfs.Identity(job.pid, job.identity.started - 1), signal.SIGKILL)
+    send(procfs.Identity(job.pid, job.identity.started - 1), signal.SIGKILL)
     (jobs.folder / "done").touch()
 
     assert status(job) == 0

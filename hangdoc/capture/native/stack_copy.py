@@ -44,7 +44,7 @@ class StackCopy(NamedTuple):
 
 def copy_stacks(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:
     """Copy every thread's registers and stack, from a forked process. Raises ToolFailed if that process fails."""
-    return run_forked(lambda: _copy(pid, space, architecture), DEADLINE)
+    return run_forked(f"copying the stacks of process {pid}", lambda: _copy(pid, space, architecture), DEADLINE)
 
 
 def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> StackCopy:

@@ -64,7 +64,9 @@ def _capture(pid: int, architecture: arch.Architecture) -> NativeStacks:
         unwound = _unwind(copy.threads, [library.table for library in libraries.values()], architecture)
         places = {place for frames in unwound.values() for place in frames}
         # In a forked process, because the demangler is C code and its input comes from the job.
-        named, unnamed = run_forked(lambda: _name(pid, space, libraries, places), NAMING_DEADLINE)
+        named, unnamed = run_forked(
+            f"naming the native frames of process {pid}", lambda: _name(pid, space, libraries, places), NAMING_DEADLINE
+        )
     except ToolFailed as error:
         return NativeStacks({}, (f"No native stacks: {error}.",), copy.frozen)
     if deep := [tid for tid, frames in unwound.items() if len(frames) > DEEPEST]:

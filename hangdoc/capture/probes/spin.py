@@ -52,7 +52,9 @@ def is_spinning(pid: int, tid: int, native: bool) -> bool:
     `native` says that the thread is not running Python.
     """
     try:
-        return run_forked(lambda: _samples_show_spin(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE)
+        return run_forked(
+            f"sampling thread {tid}", lambda: _samples_show_spin(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE
+        )
     except ToolFailed:
         return False
 

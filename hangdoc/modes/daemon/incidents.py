@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import threading
 from collections import Counter
@@ -10,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hangdoc import deadline
+from hangdoc.capture.own_processes import MarkedProcess, end_with_descendants
 from hangdoc.model.diagnosis import Incident
 from hangdoc.modes.daemon.configuration import Configuration
 from hangdoc.modes.daemon.log import WARNING, Log
@@ -70,7 +70,7 @@ class DaemonReporter(Reporter):
             "HANGDOC_JOB_PID": str(incident.snapshot.processes[0].pid),
         }
         try:
-            running = subprocess.Popen(
+            running = MarkedProcess(
                 command, shell=True, stdin=subprocess.DEVNULL, env=os.environ | variables, start_new_session=True
             )
             if status := running.wait(seconds):
@@ -78,7 +78,5 @@ class DaemonReporter(Reporter):
         except OSError as error:
             self._log.once(f"--on-incident could not be started: {error.strerror}")
         except subprocess.TimeoutExpired:
-            with suppress(OSError):
-                os.killpg(running.pid, signal.SIGKILL)
-            running.wait()
+            end_with_descendants(running)
             self._log.once(f"--on-incident was ended after {format_duration(seconds)}")
