@@ -68,3 +68,10 @@ def test_a_bad_incident_gets_a_message_that_names_the_cause(tmp_path, damage, me
     for read in (api.load, api.analyze):
         with pytest.raises(api.HangdocError, match=message):
             read(file.parent)
+
+
+@pytest.mark.parametrize("folder", sorted(incidents.SAVED.parent.iterdir()), ids=lambda folder: folder.name)
+def test_a_released_incident_is_given_the_verdict_that_it_was_saved_with(folder):
+    saved, today = api.load(folder).diagnosis, api.analyze(folder).diagnosis
+
+    assert (today.verdict, today.reason, today.fingerprint) == (saved.verdict, saved.reason, saved.fingerprint)
