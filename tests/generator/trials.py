@@ -1,0 +1,168 @@
+"""Run one generated job, bare or under hangdoc, say how it fared, and leave no process behind."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hangdoc.linux import procfs
+from tests.generator import programs
+from tests.generator.recipes import Recipe
+from tests.support.jobs import HANGDOC, PATIENCE, Job
+
+ENDED_STATUS = 124
+FATAL_VERDICTS = {"hung", "deadlocked"}
+QUIET_MARGIN = 2
+TRACKER_PATIENCE = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    stall: float = 1
+    quiet: float | None = None
+    patience: float | None = None
+    python: str = sys.executable
+    hangdoc: str = HANGDOC
+    bare: bool = False
+    keep: Path | None = None
+    interrupted: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def quiet_seconds(self):
+        return self.quiet or 3 * self.stall + QUIET_MARGIN
+
+    @property
+    def twin_seconds(self):
+        """How long a twin is left in its wait before it is given up."""
+        return self.patience or (2 * self.quiet_seconds if self.bare else 10 * self.stall + 60)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    recipe: Recipe
+    hung: bool
+    bare: bool
+    status: int | None  # This is None for a job that was given up.
+    waited: bool
+    verdicts: tuple[str, ...]
+    output: str
+
+    @property
+    def ended(self):
+        return self.status == ENDED_STATUS
+
+    @property
+    def failure(self):
+        """Say what went wrong, or return None."""
+        if not self.waited and not self.ended:
+            return f"never came to its wait (status {self.status})"
+        return self._twin_failure() if self.hung else self._healthy_failure()
+
+    def _healthy_failure(self):
+        if self.ended:
+            return "was ended"
+        if self.status is None:
+            return "did not finish"
+        if self.status != 0:
+            return f"exited with status {self.status}"
+        if f"RESULT {self.recipe.wait.result}\n" not in self.output:
+            return "gave a wrong result"
+        if FATAL_VERDICTS.intersection(self.verdicts):
+            return "finished, but was called hung"
+        return None
+
+    def _twin_failure(self):
+        if not self.waited:
+            return "was ended before its wait"
+        if "RESULT" in self.output:
+            return "was woken"
+        if self.status is not None and not self.ended:
+            return f"exited with status {self.status}"
+        if self.bare or self.recipe.open_to_outside:
+            return None
+        if not self.verdicts:
+            return "got no report"
+        return None if self.ended else "was not ended"
+
+    def __str__(self):
+        kind = "hung" if self.hung else "healthy"
+        verdicts = f" [{', '.join(self.verdicts)}]" if self.verdicts else ""
+        return f"{kind} {self.recipe.seed} {self.failure or 'passed'}{verdicts}: {self.recipe.describe(self.hung)}"
+
+
+def command(recipe, settings):
+    launcher = [settings.python if word == "PYTHON" else word for word in recipe.launcher.command]
+    watcher = [] if settings.bare else [settings.hangdoc, "run", "--stall", f"{settings.stall:g}", "--grace", "1", "--"]
+    return [*watcher, *launcher, settings.python, "job.py"]
+
+
+def run(recipe, hung, settings):
+    """Return the outcome of the healthy job of a recipe, or of its hung twin."""
+    # The folder's name is short because multiprocessing puts Unix sockets in it.
+    with tempfile.TemporaryDirectory(prefix="job") as name:
+        folder = Path(name)
+        (folder / "job.py").write_text(programs.source(recipe, hung, settings.quiet_seconds))
+        environment = os.environ | {"TMPDIR": name}
+        with ExitStack() as started:
+            if programs.has_partner(recipe, hung):
+                partner = Job([settings.python, "job.py", "outside"], folder / "partner.txt", env=environment)
+                started.callback(_end, partner)
+            job = Job(command(recipe, settings), folder / "output.txt", env=environment)
+            started.callback(_end, job)
+            waiting = folder / programs.WAITING_FILE
+            _watch(job, PATIENCE, settings, until=waiting.exists)
+            _watch(job, settings.twin_seconds if hung else settings.quiet_seconds + PATIENCE, settings)
+            outcome = Outcome(recipe, hung, settings.bare, job.poll(), waiting.exists(), _verdicts(folder), job.output)
+        if settings.keep and outcome.failure and not settings.interrupted.is_set():
+            kept = settings.keep / f"{'hung' if hung else 'healthy'}-{recipe.seed}"
+            shutil.rmtree(kept, ignore_errors=True)
+            shutil.copytree(folder, kept, ignore=_special_files)
+        return outcome
+
+
+def _watch(job, seconds, settings, until=lambda: False):
+    deadline = time.monotonic() + seconds
+    while job.poll() is None and not until() and time.monotonic() < deadline:
+        if settings.interrupted.wait(0.1):
+            return
+
+
+def _verdicts(folder):
+    paths = sorted(folder.glob("hangdoc-reports/[!.]*/report.json"), key=lambda path: path.stat().st_mtime_ns)
+    return tuple(json.loads(path.read_text())["verdict"] for path in paths)
+
+
+def _special_files(folder, names):
+    return [name for name in names if not (Path(folder, name).is_file() or Path(folder, name).is_dir())]
+
+
+def _end(job):
+    """Kill a job's session. Resource trackers go last, as they remove its semaphores once the rest has gone."""
+    deadline = time.monotonic() + TRACKER_PATIENCE
+    while (members := _members(job)) and time.monotonic() < deadline:
+        for pid in members:
+            if "multiprocessing.resource_tracker" not in " ".join(procfs.command(pid)):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        time.sleep(0.05)
+    job.end()
+
+
+def _members(job):
+    """Return the live processes of a job's session and their descendants."""
+    leader = procfs.stat(job.pid)
+    if leader and leader.identity != job.identity:
+        return []
+    roots = []
+    for pid in procfs.numbers("/proc"):
+        with suppress(OSError):
+            if os.getsid(pid) == job.pid:
+                roots.append(pid)
+    return [stat.pid for stat in procfs.tree(roots) if not stat.ended]
