@@ -93,7 +93,9 @@ def main():
     times = os.times()
     print(f"CPU time for each job     {(times.children_user + times.children_system) / max(len(outcomes), 1):.2f} s")
     print(tally)
-    return 0 if tally.passed and len(outcomes) == len(planned) else 1
+    passed = tally.passed and len(outcomes) == len(planned)
+    print("PASSED" if passed else "FAILED")
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

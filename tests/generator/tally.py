@@ -31,7 +31,7 @@ class Tally:
     def __str__(self):
         lines = self._bare_counts() if self.bare else self._watched_counts()
         lines += _by_ingredient("healthy", self.healthy) + _by_ingredient("hung", self.hung)
-        return "\n".join([*lines, "PASSED" if self.passed else "FAILED"])
+        return "\n".join(lines)
 
     def _bare_counts(self):
         return [
