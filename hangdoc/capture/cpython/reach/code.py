@@ -1,0 +1,76 @@
+"""Read a code object: the names and constants that it uses, what it imports, and whether it raises."""
+
+import re
+from typing import NamedTuple
+
+from hangdoc.capture.cpython import layouts as base
+from hangdoc.capture.cpython.reach.heap import Heap
+from hangdoc.linux.memory import Unreadable, as_words
+
+LONGEST_NAME = 100
+DOTTED_NAME = re.compile(r"[^\W\d][\w.]*")
+CODE_HEAD = 128
+MOST_RAISE_ARGUMENTS = 2
+
+
+class Code(NamedTuple):
+    file: str
+    names: list[str]
+    """The globals, attributes and modules that it names. Nothing here tells the three apart."""
+    strings: list[str]
+    """Those of its string constants that could be the name of an attribute or of a module."""
+    numbers: list[int]
+    nested: list[int]
+    """The code objects of the functions, classes and comprehensions inside it."""
+    imports: list[str]
+    raises: bool
+
+
+def read_code(heap: Heap, address: int) -> Code:
+    if heap.type_name(address) != "code":
+        raise Unreadable("not a code object")
+    offsets, words = heap.offsets.code, as_words(heap.memory.read(address, CODE_HEAD))
+    names = [heap.text(name) for name in heap.tuple_items(words[offsets.names // 8])]
+    strings, numbers, nested = [], [], []
+    constants = heap.tuple_items(words[offsets.constants // 8])
+    for constant in constants:
+        match heap.type_name(constant):
+            case "str" if name := name_in(heap, constant):
+                strings.append(name)
+            case "int" if (number := heap.small_integer(constant)) is not None:
+                numbers.append(number)
+            case "code":
+                nested.append(constant)
+            case "tuple":
+                constants += heap.tuple_items(constant)
+            case "frozenset":
+                constants += heap.set_items(constant)
+    instructions = _instructions(heap, address)
+    # An index above 255 starts in an earlier instruction, so every name that it could end in is taken.
+    imports = [name for index in _arguments(instructions, heap.offsets.import_name) for name in names[index::256]]
+    raises = any(count <= MOST_RAISE_ARGUMENTS for count in _arguments(instructions, heap.offsets.raise_varargs))
+    return Code(heap.text(words[offsets.file // 8]), names, strings, numbers, nested, imports, raises)
+
+
+def name_in(heap: Heap, string: int) -> str:
+    """Return the string's text if it could be a dotted name, or else ""."""
+    text = heap.read_text(string, LONGEST_NAME)
+    return text if DOTTED_NAME.fullmatch(text) else ""
+
+
+def _instructions(heap: Heap, code: int) -> bytes:
+    memory = heap.memory
+    if heap.layout.minor >= 11:
+        return memory.read(code + heap.layout.code_instructions, 2 * memory.word(code + base.OBJECT_BODY))
+    bytecode = memory.word(code + heap.offsets.code.bytecode)
+    return memory.read(bytecode + base.BYTES_DATA, memory.word(bytecode + base.OBJECT_BODY))
+
+
+def _arguments(instructions: bytes, opcode: int) -> list[int]:
+    """Return the argument of each instruction with this opcode. An inline cache may now and then pass for one."""
+    opcodes, found = instructions[::2], []
+    index = opcodes.find(opcode)
+    while index >= 0:
+        found.append(instructions[2 * index + 1])
+        index = opcodes.find(opcode, index + 1)
+    return found

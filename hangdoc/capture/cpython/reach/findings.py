@@ -1,0 +1,79 @@
+"""Turn what a finished walk came upon into the reach of each of its threads."""
+
+from collections import defaultdict
+
+from hangdoc.capture.cpython.reach import nodes
+from hangdoc.capture.cpython.reach.nodes import Mark
+from hangdoc.capture.cpython.reach.walk import Walk, bits
+from hangdoc.linux import procfs
+from hangdoc.model.reach import Reach
+
+REPORTED = (nodes.UNKNOWN, nodes.DESCRIPTOR, nodes.NUMBER, nodes.SEMAPHORE, nodes.CHILD, nodes.PACKAGE)
+FLAGS = (nodes.SIGNALS, nodes.STARTS_PROGRAMS, nodes.RAISES, nodes.RAW_DESCRIPTORS)
+
+Walker = int | str
+"""A thread's id, or the name of a handler's signal."""
+
+
+class Findings:
+    """`goals` has each blocked thread's, or None for one that any thread may be able to wake."""
+
+    def __init__(self, pid: int, goals: dict[int, list[int] | None], descriptors: frozenset[int]) -> None:
+        self._goals, self._descriptors, self._pids = goals, descriptors, _pids_as_we_see_them(pid)
+
+    def of(self, walk: Walk, walkers: list[Walker]) -> dict[Walker, Reach | Mark]:
+        """Return the reach of each of the walk's threads or handlers, or the finding that leaves it unknown."""
+        marks: list[set[Mark]] = [set() for _ in walkers]
+        for finding in walk.findings:
+            if finding.kind in REPORTED or finding in FLAGS:
+                for index in bits(walk.reached[finding]):
+                    marks[index].add(finding)
+        woken: list[list[int]] = [[] for _ in walkers]
+        for mask, tids in self._woken_by(walk, everyone=(1 << len(walkers)) - 1).items():
+            for index in bits(mask):
+                woken[index] += tids
+        return {walker: self._reach(walker, marks[index], woken[index]) for index, walker in enumerate(walkers)}
+
+    def _woken_by(self, walk: Walk, everyone: int) -> dict[int, list[int]]:
+        """Return the blocked threads, grouped by the mask of those that can wake them."""
+        groups = defaultdict(list)
+        for tid, goals in self._goals.items():
+            mask = everyone if goals is None else 0
+            for goal in goals or ():
+                mask |= walk.reached.get(goal, 0)
+            groups[mask].append(tid)
+        return groups
+
+    def _reach(self, walker: Walker, marks: set[Mark], woken: list[int]) -> Reach | Mark:
+        if unknown := [mark for mark in marks if mark.kind == nodes.UNKNOWN]:
+            return min(unknown, key=lambda mark: (mark == nodes.TORN, str(mark.value)))
+
+        def numbers(kind: str) -> set[int]:
+            return {int(mark.value) for mark in marks if mark.kind == kind}
+
+        descriptors = numbers(nodes.DESCRIPTOR)
+        if nodes.RAW_DESCRIPTORS in marks:
+            descriptors |= numbers(nodes.NUMBER)
+        return Reach(
+            threads=tuple(sorted(tid for tid in woken if tid != walker)),
+            descriptors=tuple(sorted(descriptors & self._descriptors)),
+            semaphores=tuple(sorted(numbers(nodes.SEMAPHORE))),
+            children=tuple(sorted(self._pids.get(child, child) for child in numbers(nodes.CHILD))),
+            packages=tuple(sorted(str(mark.value) for mark in marks if mark.kind == nodes.PACKAGE)),
+            signals=nodes.SIGNALS in marks,
+            starts_programs=nodes.STARTS_PROGRAMS in marks,
+            raises=isinstance(walker, str) and nodes.RAISES in marks,
+        )
+
+
+def _pids_as_we_see_them(pid: int) -> dict[int, int]:
+    """Map the PIDs by which a process in another PID namespace knows itself and its descendants to ours."""
+
+    def pids_of(process: int) -> list[str]:
+        return procfs.fields(f"/proc/{process}/status").get("NSpid", "").split()
+
+    level = len(pids_of(pid)) - 1
+    if level < 1:
+        return {}
+    family = {stat.pid: pids_of(stat.pid) for stat in procfs.tree([pid])}
+    return {int(pids[level]): ours for ours, pids in family.items() if len(pids) > level}

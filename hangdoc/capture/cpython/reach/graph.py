@@ -1,0 +1,147 @@
+"""Say where each node leads. An object is read once, however many threads reach it."""
+
+from hangdoc.capture.cpython import layouts as base
+from hangdoc.capture.cpython.reach import layouts, nodes
+from hangdoc.capture.cpython.reach.callables import BUILTINS, Callables
+from hangdoc.capture.cpython.reach.classes import Classes
+from hangdoc.capture.cpython.reach.code import name_in
+from hangdoc.capture.cpython.reach.frames import held_by, read_frame
+from hangdoc.capture.cpython.reach.heap import Heap, TooLarge, Type
+from hangdoc.capture.cpython.reach.instances import Instances
+from hangdoc.capture.cpython.reach.knowledge import knowledge
+from hangdoc.capture.cpython.reach.lookups import Lookups
+from hangdoc.capture.cpython.reach.modules import Modules, Origin, package_marks
+from hangdoc.capture.cpython.reach.nodes import Body, Links, Mark, Members, Node, Opened, Runs
+from hangdoc.linux import procfs
+from hangdoc.linux.memory import WORD, Unreadable
+
+GENERATORS = ("generator", "coroutine", "async_generator")
+FINISHED_STATES = range(1, 128)
+
+
+class Graph:
+    """The objects, code and names of one process. `handlers` are the addresses of its signal handlers."""
+
+    def __init__(self, pid: int, heap: Heap, modules: Modules, handlers: list[int]) -> None:
+        self.heap, self.modules, self.space = heap, modules, procfs.AddressSpace(pid)
+        self.descriptors = frozenset(procfs.numbers(f"/proc/{pid}/fd"))
+        self.callables = Callables(heap, modules, handlers)
+        self._lookups = Lookups(heap, modules, self.callables, self.descriptors)
+        self._classes = Classes(heap, modules, self.callables)
+        self._instances = Instances(heap, modules, self.callables, self.space)
+        self._known = knowledge()
+        self._links: dict[Node, Links] = {}
+        self.visited = 0
+
+    def links(self, node: Node) -> Links:
+        """Return where a node leads. One that cannot be read leads to a finding that says so."""
+        links = self._links.get(node)
+        if links is None:
+            self.visited += 1
+            try:
+                links = self._read(node)
+            except TooLarge:
+                links = Links([nodes.TOO_LARGE])
+            except Unreadable:
+                links = Links([nodes.TORN])
+            self._links[node] = links
+        return links
+
+    def forget_data(self) -> None:
+        """Forget what the objects held, so that a walk which met a change can start afresh. Code does not change."""
+        self._links = {
+            node: links for node, links in self._links.items() if type(node) is Runs and nodes.TORN not in links.always
+        }
+
+    def _read(self, node: Node) -> Links:
+        match node:
+            case int():
+                return self._object(node, with_effects=True)
+            case Runs():
+                return self._lookups.links(node)
+            case Body():
+                return self._object(node.address, with_effects=False)
+            case Members():
+                return self._lookups.members(node)
+            case Opened() if kind := self.heap.type_at(node.address):
+                return self._classes.opened(kind)
+            case Opened():
+                return self._lookups.opened(node.address)
+        return nodes.NOWHERE
+
+    def _object(self, address: int, with_effects: bool) -> Links:
+        heap = self.heap
+        kind = heap.type_of(address)
+        if not kind:
+            return self._freed(address)
+        if kind.name == "str":
+            name = name_in(heap, address)
+            return Links(name.split(".")) if name else nodes.NOWHERE
+        if kind.name == "int":
+            number = heap.small_integer(address)
+            return Links([Mark(nodes.NUMBER, number or 0)]) if number in self.descriptors else nodes.NOWHERE
+        if kind.name in self._known.plain_types:
+            return nodes.NOWHERE
+        if address == self.modules.registry:
+            return Links([nodes.ANYTHING])
+        if kind.name in GENERATORS or kind.name == "frame":
+            return self._suspended(address, kind)
+        if kind.name == "function":
+            links = self._function(address)
+        elif kind.name in BUILTINS:
+            links = self._builtin(address)
+        elif kind.flags & layouts.FLAG_TYPE_SUBCLASS and (itself := heap.type_at(address)):
+            links = self._classes.links(itself)
+        else:
+            return self._instances.links(address, kind)
+        if with_effects and (effects := self.callables.effects(address)):
+            return Links([*links.always, *effects], links.conditional)
+        return links
+
+    def _freed(self, address: int) -> Links:
+        """Return the links of an object that has just been freed, which is harmless only if it held nothing."""
+        kind = self.heap.type_at(self.heap.memory.word(address + base.OBJECT_TYPE))
+        if kind and (kind.name in ("str", "int") or kind.name in self._known.plain_types):
+            return nodes.NOWHERE
+        raise Unreadable(f"no object at {address:#x}")
+
+    def _function(self, address: int) -> Links:
+        offsets, name = self.heap.offsets.function, self.callables.name(address)
+        standard = name is not None and name.origin is Origin.STANDARD
+        if name and standard and name.package in self._known.inert_modules:
+            return nodes.NOWHERE
+        words = self.heap.memory.words(address, offsets.attributes // WORD + 1)
+        code, namespace, defaults, keyword_defaults, closure, attributes = (words[at // WORD] for at in offsets)
+        always: list[Node] = [Runs(code, namespace)]
+        values = self.heap.tuple_items(defaults) if defaults else []
+        for table in filter(None, (keyword_defaults, attributes)):
+            values += [value for _, value in self.heap.dict_entries(table)]
+        if standard:  # It binds globals as defaults, to have them while the interpreter shuts down.
+            home = self.modules.namespace(namespace)
+            values = [value for value in values if not self._lookups.is_private(home, "", value)]
+            always += map(self.callables.without_effects, values)
+        else:
+            always += values
+        return Links(always + self.heap.tuple_items(closure) if closure else always)
+
+    def _builtin(self, address: int) -> Links:
+        always: list[Node] = []
+        if name := self.callables.name(address):
+            always += package_marks(name.package, name.origin)
+            always += self.modules.values(self._known.uses.get(name.full, []))
+        owner = self.heap.memory.word(address + base.FUNCTION_SELF)
+        if owner and not self.modules.dict_of(owner):
+            always.append(owner)
+        return Links(always)
+
+    def _suspended(self, address: int, kind: Type) -> Links:
+        """Return the links of a generator, a coroutine or a frame object."""
+        heap, memory = self.heap, self.heap.memory
+        if heap.layout.minor < 11:
+            frame = address if kind.name == "frame" else memory.word(address + layouts.GENERATOR_FRAME)
+        elif kind.name == "frame":
+            frame = memory.word(address + layouts.FRAME_OBJECT_FRAME)
+        else:
+            finished = memory.read(address + heap.offsets.generator_state, 1)[0] in FINISHED_STATES
+            frame = 0 if finished else address + heap.offsets.generator_frame
+        return Links(held_by(heap, self.modules, read_frame(heap, self.modules, frame))) if frame else nodes.NOWHERE

@@ -1,0 +1,47 @@
+"""Load what is known about the standard library. The YAML file explains each field."""
+
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from hangdoc.capture.cpython.reach import nodes
+from hangdoc.yaml_file import load_own
+
+EFFECTS = {
+    "signals": nodes.SIGNALS,
+    "starts_programs": nodes.STARTS_PROGRAMS,
+    "raises": nodes.RAISES,
+    "raw_descriptors": nodes.RAW_DESCRIPTORS,
+    "any_name": nodes.ANY_NAME,
+    "anything": nodes.ANYTHING,
+}
+
+
+class Knowledge(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    effects: dict[str, frozenset[str]]
+    effects_of_names: dict[str, frozenset[str]]
+    registries: dict[str, list[str]]
+    uses: dict[str, list[str]]
+    handler_getters: frozenset[str]
+    used_by_threads: list[str]
+    called_from_c: list[str]
+    private_globals: frozenset[str]
+    containers: frozenset[str]
+    inert_modules: frozenset[str]
+    ignored_attributes: dict[str, list[str]]
+    ignored_members: frozenset[str]
+    pickling_methods: frozenset[str]
+    filed_by_package: dict[str, str]
+    descriptor_attributes: dict[str, str]
+    pid_attributes: dict[str, str]
+    starters: dict[str, str]
+    waited_through: frozenset[str]
+    plain_types: frozenset[str]
+    without_buffers: frozenset[str]
+
+
+@cache
+def knowledge() -> Knowledge:
+    """Return the table, which is read once."""
+    return msgspec.convert(load_own(Path(__file__).with_name("standard_library.yaml")), Knowledge)

@@ -1,0 +1,135 @@
+"""The job's modules and classes: their names, their members, and whose code they are."""
+
+import sys
+from enum import Enum
+from typing import NamedTuple
+
+from hangdoc.capture.cpython import layouts as base
+from hangdoc.capture.cpython.reach import layouts, nodes
+from hangdoc.capture.cpython.reach.heap import Heap, Type
+from hangdoc.capture.cpython.reach.nodes import Mark, Node
+from hangdoc.source_files import is_standard_file, is_users_file
+
+
+class Origin(Enum):
+    STANDARD = "the standard library"
+    LIBRARY = "an installed package"
+    USER = "the user's own code"
+
+
+class Namespace(NamedTuple):
+    """A module's dict, or whatever other dict some code has as its globals."""
+
+    address: int
+    name: str
+    origin: Origin
+    entries: dict[str, int]
+
+    @property
+    def package(self) -> str:
+        return self.name.partition(".")[0]
+
+
+class Class(NamedTuple):
+    name: str
+    """Its name after that of its module, except for a built-in class."""
+    package: str
+    origin: Origin
+    members: dict[str, int]
+
+
+def package_marks(package: str, origin: Origin) -> list[Node]:
+    """Return what a walk finds by coming upon the code or the objects of this package."""
+    if package in ("ctypes", "_ctypes"):
+        return [Mark(nodes.PACKAGE, "ctypes")]
+    if origin is Origin.STANDARD:
+        return [nodes.ASYNCIO] if package in ("asyncio", "_asyncio") else []
+    return [] if package in ("", "__main__", "__mp_main__") else [Mark(nodes.PACKAGE, package)]
+
+
+class Modules:
+    """Each module and class is read once. `registry` is the address of `sys.modules`."""
+
+    def __init__(self, heap: Heap, registry: int) -> None:
+        self._heap, self.registry = heap, registry
+        self._loaded = heap.named_entries(registry)
+        self._namespaces: dict[int, Namespace] = {}
+        self._classes: dict[int, Class] = {}
+        self._lineages: dict[int, frozenset[str]] = {}
+        self._dicts = {self.dict_of(module) for module in self._loaded.values()} - {0}
+
+    def dict_of(self, address: int) -> int:
+        """Return the address of a module's dict, or zero if this object is not a module."""
+        kind = self._heap.type_of(address)
+        while kind and kind.name != "module":
+            kind = kind.base
+        return self._heap.memory.word(address + base.OBJECT_BODY) if kind else 0
+
+    def is_modules_dict(self, address: int) -> bool:
+        return address in self._dicts
+
+    def loaded(self, name: str) -> int:
+        """Return the address of what `sys.modules` has under this name, or zero."""
+        return self._loaded.get(name, 0)
+
+    def named(self, name: str) -> Namespace | None:
+        """Return the namespace of the module that is loaded under this name."""
+        address = self.dict_of(self.loaded(name))
+        return self.namespace(address) if address else None
+
+    def values(self, paths: list[str]) -> list[int]:
+        """Return those of these globals that exist. Each is named like `sys.stdout`."""
+        found = []
+        for path in paths:
+            module, _, name = path.rpartition(".")
+            namespace = self.named(module)
+            if namespace and name in namespace.entries:
+                found.append(namespace.entries[name])
+        return found
+
+    def namespace(self, address: int) -> Namespace:
+        if address not in self._namespaces:
+            entries = self._heap.named_entries(address)
+            name, file = (self._heap.text(entries.get(key, 0)) for key in ("__name__", "__file__"))
+            self._namespaces[address] = Namespace(address, name, self._origin(name, file), entries)
+        return self._namespaces[address]
+
+    def _origin(self, name: str, file: str) -> Origin:
+        if name in ("__main__", "__mp_main__"):
+            return Origin.USER
+        if file:
+            return origin_of_file(file)
+        return Origin.STANDARD if name.partition(".")[0] in sys.stdlib_module_names else Origin.LIBRARY
+
+    def origin_of_package(self, package: str) -> Origin:
+        namespace = self.named(package)
+        return namespace.origin if namespace else self._origin(package, "")
+
+    def class_of(self, kind: Type) -> Class:
+        if kind.address not in self._classes:
+            members = self._heap.named_entries(kind.members) if kind.members else {}
+            module, _, name = kind.name.rpartition(".")
+            if kind.flags & layouts.FLAG_HEAP_TYPE:
+                module = self._heap.text(members.get("__module__", 0)) or module
+            package = module.partition(".")[0] or "builtins"
+            full_name = name if package == "builtins" else f"{module}.{name}"
+            self._classes[kind.address] = Class(full_name, package, self.origin_of_package(package), members)
+        return self._classes[kind.address]
+
+    def bases(self, kind: Type) -> list[Type]:
+        """Return the classes that this one inherits from, directly or not."""
+        order = self._heap.memory.word(kind.address + layouts.TYPE_MRO)
+        found = map(self._heap.type_at, self._heap.tuple_items(order) if order else ())
+        return [parent for parent in found if parent and parent is not kind]
+
+    def lineage(self, kind: Type) -> frozenset[str]:
+        """Return the full names of a class and of all that it inherits from."""
+        if kind.address not in self._lineages:
+            self._lineages[kind.address] = frozenset(self.class_of(each).name for each in (kind, *self.bases(kind)))
+        return self._lineages[kind.address]
+
+
+def origin_of_file(file: str) -> Origin:
+    if is_standard_file(file):
+        return Origin.STANDARD
+    return Origin.USER if is_users_file(file) else Origin.LIBRARY

@@ -1,0 +1,114 @@
+"""Find where the walk of a thread or of a signal handler starts."""
+
+from typing import NamedTuple
+
+from hangdoc.capture.cpython import frames as interpreter_frames
+from hangdoc.capture.cpython.objects import Objects
+from hangdoc.capture.cpython.reach import nodes
+from hangdoc.capture.cpython.reach.frames import Frame, held_by, read_frame
+from hangdoc.capture.cpython.reach.graph import Graph
+from hangdoc.capture.cpython.reach.knowledge import knowledge
+from hangdoc.capture.cpython.reach.modules import Origin
+from hangdoc.capture.cpython.reach.nodes import Links, Mark, Node
+from hangdoc.linux.memory import WORD, Unreadable
+from hangdoc.linux.tasks import Task
+
+REREADS = 20
+STATE_SIZE = 400
+BOOTSTATE_WORDS = 6
+C_STACK_SEARCHED = 256 << 10
+
+
+class PythonThread(NamedTuple):
+    ident: int
+    state: int
+    frames: list[Frame]
+    """The innermost comes first."""
+
+
+def read_thread(graph: Graph, objects: Objects, ident: int) -> PythonThread:
+    """Read a thread's frames, again and again until it has had the same ones before and after."""
+    state = interpreter_frames.thread_state(objects, ident)
+    for _ in range(REREADS):
+        try:
+            addresses = interpreter_frames.frames(objects, state)
+            frames = [read_frame(graph.heap, graph.modules, at, innermost=at == addresses[0]) for at in addresses]
+            if interpreter_frames.frames(objects, state) == addresses:
+                return PythonThread(ident, state, frames)
+        except Unreadable:
+            continue
+    raise Unreadable("a stack that keeps changing")
+
+
+def thread_roots(graph: Graph, thread: PythonThread, task: Task | None, is_main: bool) -> Links:
+    """Return all that a thread holds, and what it would use if an exception ended it."""
+    always: list[Node] = [*knowledge().called_from_c, *graph.modules.values(knowledge().used_by_threads)]
+    always += _thread_keys(graph, thread) + _context(graph, thread)
+    for frame in thread.frames:
+        always += held_by(graph.heap, graph.modules, frame)
+        if frame.origin is Origin.LIBRARY:
+            always.append(Mark(nodes.OWN_PACKAGE, graph.modules.namespace(frame.runs.globals).package))
+    by_threading = thread.frames and graph.modules.namespace(thread.frames[-1].runs.globals).name == "threading"
+    if not is_main and not by_threading:
+        always += _on_c_stack(graph, thread, task)
+    elif not thread.frames:
+        always.append(nodes.TORN)
+    return Links(always)
+
+
+def handler_roots(graph: Graph, handler: int, main: PythonThread | None, loops: list[int]) -> Links:
+    """Return a handler, and what it finds by running in the main thread, where `loops` are running."""
+    if not main:
+        return Links([nodes.TORN])
+    always: list[Node] = [handler, *knowledge().called_from_c, *_thread_keys(graph, main)]
+    # A bound method, a partial and an instance lead straight to their function or class.
+    for part in [handler] if graph.callables.name(handler) else graph.links(handler).always:
+        name = graph.callables.name(part) if isinstance(part, int) else None
+        if name and name.origin is Origin.LIBRARY:
+            always.append(Mark(nodes.OWN_PACKAGE, name.package))
+    conditional: list[tuple[Node, Node]] = [(nodes.ASYNCIO, loop) for loop in loops]
+    conditional += [(name, context) for context in _context(graph, main) for name in ("get", "copy_context")]
+    return Links(always, conditional)
+
+
+def _thread_keys(graph: Graph, thread: PythonThread) -> list[Node]:
+    """Return the thread's keys to `threading.local` objects, which its state holds in a field or in its dict."""
+    heap = graph.heap
+    keys = heap.memory.pointers(thread.state, STATE_SIZE) if heap.layout.minor >= 12 else []
+    if table := heap.memory.word(thread.state + heap.offsets.state_dict):
+        keys += [value for _, value in heap.dict_entries(table)]
+    return [Mark(nodes.THREAD_KEY, key) for key in keys]
+
+
+def _context(graph: Graph, thread: PythonThread) -> list[Node]:
+    offset = graph.heap.offsets.state_context
+    return [*graph.heap.objects_among([graph.heap.memory.word(thread.state + offset)])] if offset else []
+
+
+def _on_c_stack(graph: Graph, thread: PythonThread, task: Task | None) -> list[Node]:
+    """Return the function and the arguments of a thread that `threading` did not start.
+
+    `_thread` keeps them in a record beside the thread's state. Of a thread that C code started, every object on the
+    stack is taken. glibc puts a thread's stack just below its descriptor.
+    """
+    heap, mapping = graph.heap, graph.space.at(thread.ident)
+    if not mapping:
+        return [nodes.TORN]
+    bottom = max(mapping.start, thread.ident - C_STACK_SEARCHED)
+    if task and task.syscall and bottom < task.syscall.sp < thread.ident:
+        bottom = task.syscall.sp
+    pointers = heap.memory.pointers(bottom, thread.ident - bottom)
+    found: list[Node] = []
+    for pointer in pointers:
+        place = graph.space.at(pointer)
+        if place and place is not mapping and place.path in ("", "[heap]") and not heap.type_of(pointer):
+            record = heap.memory.pointers(pointer, BOOTSTATE_WORDS * WORD)
+            held = heap.objects_among(record) if thread.state in record else []
+            if len(held) >= 2 and heap.type_name(held[1]) == "tuple":
+                found += held[:2] + [keywords for keywords in held[2:3] if heap.type_name(keywords) == "dict"]
+    if found:
+        return found
+    modules = graph.modules
+    return [
+        each for each in heap.objects_among(pointers) if each != modules.registry and not modules.is_modules_dict(each)
+    ]

@@ -1,0 +1,44 @@
+"""What the Python threads and signal handlers of one process could come to touch."""
+
+from hangdoc.model.record import Record
+
+
+class Reach(Record, frozen=True):
+    """The reach of one thread or one handler. It errs on the side of too much.
+
+    For the three flags, "the user's code" includes the installed packages that the thread has on its stack, or that
+    the handler belongs to, since a job may itself be installed.
+    """
+
+    threads: tuple[int, ...] = ()
+    """The other threads of this process whose present wait it could end."""
+    descriptors: tuple[int, ...] = ()
+    """The open descriptors that it could read, write, unlock or close."""
+    semaphores: tuple[int, ...] = ()
+    """The inodes of the mappings behind the multiprocessing semaphores that it can touch."""
+    children: tuple[int, ...] = ()
+    """The PIDs of the `Popen`, `multiprocessing.Process` and `psutil.Process` objects that it can touch."""
+    packages: tuple[str, ...] = ()
+    """The top-level packages outside the standard library whose code or objects it reaches, and "ctypes"."""
+    signals: bool = False
+    """Whether the user's code in it can signal or interrupt a process or thread, set an alarm, or end the process."""
+    starts_programs: bool = False
+    """Whether the user's code in it can start a process."""
+    raises: bool = False
+    """Whether a handler can raise an exception in the main thread. It is never set for a thread."""
+
+
+class ProcessReach(Record, frozen=True):
+    """The reach of everything in one process that runs Python code."""
+
+    threads: dict[int, Reach]
+    """The reach of each thread, by its id. That of a thread which is missing is unknown."""
+    handlers: dict[str, Reach | None] | None
+    """The reach of each Python handler, or None where it is unknown, by the signal's name without "SIG".
+
+    The default handler of SIGINT is left out. The whole is None if the table of handlers was not found.
+    """
+    gaps: tuple[str, ...] = ()
+    """Sentences for the report, on what was cut short or could not be read."""
+    objects: int = 0
+    """How many objects were visited."""

@@ -1,0 +1,22 @@
+"""Tell from a source file's path whether it is the user's, an installed package's or the standard library's."""
+
+import re
+from functools import lru_cache
+
+NOT_THE_USERS = re.compile(
+    r"/(site|dist)-packages/|/lib(64)?/python\d[\d.]*t?/|^<(?!stdin|ipython|python-input)|/hangdoc/hook/|\.runfiles/"
+)
+STANDARD_LIBRARY = re.compile(r"/lib(64)?/python\d[\d.]*t?/|^<frozen ")
+INSTALLED = re.compile(r"/(site|dist)-packages/")
+
+
+@lru_cache(maxsize=4096)
+def is_users_file(file: str) -> bool:
+    """Return whether the file lies outside both the standard library and the installed packages."""
+    return not NOT_THE_USERS.search(file)
+
+
+@lru_cache(maxsize=4096)
+def is_standard_file(file: str) -> bool:
+    """Return whether the file is part of Python's standard library."""
+    return bool(STANDARD_LIBRARY.search(file)) and not INSTALLED.search(file)
