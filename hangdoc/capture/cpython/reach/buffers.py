@@ -4,13 +4,15 @@ import struct
 
 from hangdoc.capture.cpython.reach import layouts
 from hangdoc.capture.cpython.reach.heap import MOST_ITEMS, Heap, TooLarge
-from hangdoc.linux.memory import USER_ADDRESSES, WORD
+from hangdoc.linux.memory import USER_ADDRESSES, WORD, as_words
 from hangdoc.linux.procfs import AddressSpace
 
 DEEPEST = 2
 """A wrapper points to a C++ object, and that to a vector or a closure, which holds the Python object."""
 SAMPLE = 1024
 """A buffer that has no object in this many bytes at its start is taken to hold plain data."""
+FEWEST_IN_ARRAY = 32
+LARGEST_STRUCTURE = 8 << 10
 UNKNOWN_SIZE = 64
 POOL_SIZES = (1 << 14, 1 << 12)
 POOL_FIELDS = struct.Struct("<III")
@@ -36,11 +38,18 @@ class Buffers:
 
     def _objects_in(self, buffer: int, depth: int) -> list[int]:
         size = self._size(buffer)
-        words = self._memory.pointers(buffer, min(size, SAMPLE))
         if size <= SAMPLE:
-            return self.objects_behind(words, depth)
-        if not self._heap.objects_among(words):
+            return self.objects_behind(self._memory.pointers(buffer, size), depth)
+        if not any(self._memory.some(buffer, SAMPLE)):  # A ring or a table may be empty at its start.
+            data = self._memory.some(buffer, min(size, MOST_ITEMS * WORD))
+            empty = (len(data) - len(data.lstrip(b"\0"))) // WORD * WORD
+            buffer, size = buffer + empty, size - empty
+        sample = set(self._heap.objects_among(self._memory.pointers(buffer, min(size, SAMPLE))))
+        if not sample:
             return []
+        # Where objects are few, this is seldom an array, and its size may have been read from something else.
+        if sum(word in sample for word in as_words(self._memory.some(buffer, SAMPLE))) < FEWEST_IN_ARRAY:
+            size = min(size, LARGEST_STRUCTURE)
         if size > MOST_ITEMS * WORD:
             raise TooLarge(f"a buffer of {size} bytes")
         return self._heap.objects_among(self._memory.pointers(buffer, size))

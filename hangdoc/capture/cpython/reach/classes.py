@@ -17,7 +17,8 @@ class Classes:
         """Return the links of a class. All members of the user's classes are followed, and others' by name."""
         heap, found = self._heap, self._modules.class_of(kind)
         always = package_marks(found.package, found.origin)
-        if found.origin is Origin.STANDARD and not kind.flags & layouts.FLAG_HEAP_TYPE:
+        standard = found.origin is Origin.STANDARD
+        if (standard and not kind.flags & layouts.FLAG_HEAP_TYPE) or self._modules.is_constant(kind):
             return Links(always)
         bases = [parent.address for parent in self._modules.bases(kind)]
         always += map(self._callables.without_effects, (*bases, heap.memory.word(kind.address + base.OBJECT_TYPE)))
@@ -29,7 +30,7 @@ class Classes:
         conditional += [(Mark(nodes.DISPATCHES, parent), opened) for parent in (kind.address, *bases)]
         for name, member in self._members(kind).items():
             type_name = heap.type_name(member)
-            if type_name in self._known.plain_types or type_name == "str":
+            if type_name in self._known.plain_types or (standard and type_name in ("str", "int")):
                 continue
             target = self._callables.without_effects(member) if type_name in BUILTINS else member
             if self._is_used_unnamed(name, type_name, found.origin):

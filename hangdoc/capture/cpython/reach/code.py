@@ -11,6 +11,8 @@ LONGEST_NAME = 100
 DOTTED_NAME = re.compile(r"[^\W\d][\w.]*")
 CODE_HEAD = 128
 MOST_RAISE_ARGUMENTS = 2
+MOST_SHORT_NAMES = 128
+"""Up to this many names, an index fits in one byte, even where it is doubled to make room for a flag."""
 
 
 class Code(NamedTuple):
@@ -24,6 +26,20 @@ class Code(NamedTuple):
     """The code objects of the functions, classes and comprehensions inside it."""
     imports: list[str]
     raises: bool
+    instructions: bytes
+    step: int
+    """How far the instruction after a LOAD_GLOBAL is from it, past its inline cache."""
+
+    def may_load(self, owner: str, attribute: str) -> bool:
+        """Return whether `owner.attribute` may occur, where `owner` is a global. The opcodes are not looked at."""
+        if len(self.names) > MOST_SHORT_NAMES or attribute not in self.names:
+            return True
+        first, second = ({index, 2 * index, 2 * index + 1} for index in map(self.names.index, (owner, attribute)))
+        arguments = self.instructions[1::2]
+        return any(
+            argument in first and not second.isdisjoint(arguments[at + self.step : at + self.step + 1])
+            for at, argument in enumerate(arguments)
+        )
 
 
 def read_code(heap: Heap, address: int) -> Code:
@@ -47,9 +63,17 @@ def read_code(heap: Heap, address: int) -> Code:
                 constants += heap.set_items(constant)
     instructions = _instructions(heap, address)
     # An index above 255 starts in an earlier instruction, so every name that it could end in is taken.
-    imports = [name for index in _arguments(instructions, heap.offsets.import_name) for name in names[index::256]]
-    raises = any(count <= MOST_RAISE_ARGUMENTS for count in _arguments(instructions, heap.offsets.raise_varargs))
-    return Code(heap.text(words[offsets.file // 8]), names, strings, numbers, nested, imports, raises)
+    imports = [
+        name
+        for at in _places(instructions, heap.offsets.import_name)
+        if instructions[at - 2] in heap.offsets.before_import
+        for name in names[instructions[at + 1] :: 256]
+    ]
+    raises = any(
+        instructions[at + 1] <= MOST_RAISE_ARGUMENTS for at in _places(instructions, heap.offsets.raise_varargs)
+    )
+    file, step = heap.text(words[offsets.file // 8]), 1 + heap.offsets.load_global_cache
+    return Code(file, names, strings, numbers, nested, imports, raises, instructions, step)
 
 
 def name_in(heap: Heap, string: int) -> str:
@@ -66,11 +90,11 @@ def _instructions(heap: Heap, code: int) -> bytes:
     return memory.read(bytecode + base.BYTES_DATA, memory.word(bytecode + base.OBJECT_BODY))
 
 
-def _arguments(instructions: bytes, opcode: int) -> list[int]:
-    """Return the argument of each instruction with this opcode. An inline cache may now and then pass for one."""
+def _places(instructions: bytes, opcode: int) -> list[int]:
+    """Return the offset of each instruction with this opcode. An inline cache may now and then pass for one."""
     opcodes, found = instructions[::2], []
     index = opcodes.find(opcode)
     while index >= 0:
-        found.append(instructions[2 * index + 1])
+        found.append(2 * index)
         index = opcodes.find(opcode, index + 1)
     return found

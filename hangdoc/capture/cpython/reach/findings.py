@@ -8,8 +8,8 @@ from hangdoc.capture.cpython.reach.walk import Walk, bits
 from hangdoc.linux import procfs
 from hangdoc.model.reach import Reach
 
-REPORTED = (nodes.UNKNOWN, nodes.DESCRIPTOR, nodes.NUMBER, nodes.SEMAPHORE, nodes.CHILD, nodes.PACKAGE)
-FLAGS = (nodes.SIGNALS, nodes.STARTS_PROGRAMS, nodes.RAISES, nodes.RAW_DESCRIPTORS)
+REPORTED = (nodes.UNKNOWN, nodes.DESCRIPTOR, nodes.NUMBER, nodes.CONSTANT, nodes.SEMAPHORE, nodes.CHILD, nodes.PACKAGE)
+FLAGS = (nodes.SIGNALS, nodes.STARTS_PROGRAMS, nodes.RAISES, nodes.RAW_DESCRIPTORS, nodes.WRAPS_DESCRIPTORS)
 
 Walker = int | str
 """A thread's id, or the name of a handler's signal."""
@@ -53,6 +53,8 @@ class Findings:
 
         descriptors = numbers(nodes.DESCRIPTOR)
         if nodes.RAW_DESCRIPTORS in marks:
+            descriptors |= numbers(nodes.NUMBER) | numbers(nodes.CONSTANT)
+        elif nodes.WRAPS_DESCRIPTORS in marks:
             descriptors |= numbers(nodes.NUMBER)
         return Reach(
             threads=tuple(sorted(tid for tid in woken if tid != walker)),

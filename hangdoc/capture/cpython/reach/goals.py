@@ -38,9 +38,21 @@ class Goals:
             lock = self._locks._lock_at(call.arguments[0], call.sp)
             if self._heap.type_name(lock) in KINDS:
                 return [lock, *goals]
-            if not goals and self._was_called_by_interpreter(call):
-                return None
+            if self._was_called_by_interpreter(call):
+                return self._without_lock(thread, lock + base.OBJECT_BODY, goals)
         return goals + self._called_in_c(thread.frames[0]) if thread.frames else goals
+
+    def _without_lock(self, thread: PythonThread, parked_on: int, goals: list[int]) -> list[int] | None:
+        """Return the goals of a wait in the interpreter that is on no lock object, as some are from 3.13 on."""
+        if not thread.frames:
+            return None
+        for called in self._called_in_c(thread.frames[0]):
+            kind = self._heap.type_of(called)
+            if kind and called <= parked_on < called + kind.basic_size:
+                return [called, *goals]
+        # A join waits on a field of a C structure, for the thread that is its `self`.
+        in_threading = self._graph.modules.namespace(thread.frames[0].runs.globals).name == "threading"
+        return goals if in_threading and goals else None
 
     def _awaits_gil(self, call: Syscall) -> bool:
         return call.name == "futex" and call.arguments[0] in self._image and call.arguments[3] != 0
@@ -58,6 +70,8 @@ class Goals:
     def _has_state(self, address: int) -> bool:
         """Return whether this is an object that a thread could wait through, rather than a constant or code."""
         name = self._heap.type_name(address)
+        if name in KINDS:
+            return True
         if name in ("", "str", "int", "module") or name in knowledge().plain_types:
             return False
         return not self._graph.callables.name(address)
@@ -66,8 +80,10 @@ class Goals:
         """Return the objects on the value stack whose C method the thread may be blocked in."""
         heap, modules, found = self._heap, self._graph.modules, []
         for slot in heap.objects_among(frame.stack):
-            if heap.type_name(slot) in (*BUILTINS, "method"):
+            if heap.type_name(slot) in BUILTINS:
                 slot = heap.memory.word(slot + base.FUNCTION_SELF)
+            elif heap.type_name(slot) == "method":
+                slot = heap.memory.word(slot + layouts.METHOD_SELF)
             kind = heap.type_of(slot)
             if kind and self._has_state(slot):
                 is_library = modules.class_of(kind).origin is Origin.LIBRARY

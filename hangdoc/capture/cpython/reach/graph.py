@@ -16,6 +16,7 @@ from hangdoc.linux import procfs
 from hangdoc.linux.memory import WORD, Unreadable
 
 GENERATORS = ("generator", "coroutine", "async_generator")
+READ_AHEAD = 200
 FINISHED_STATES = range(1, 128)
 
 
@@ -35,8 +36,17 @@ class Graph:
 
     def links(self, node: Node) -> Links:
         """Return where a node leads. One that cannot be read leads to a finding that says so."""
-        links = self._links.get(node)
-        if links is None:
+        if node not in self._links:
+            self._read_ahead(node)
+        return self._links[node]
+
+    def _read_ahead(self, first: Node) -> None:
+        """Read a node and at once the objects that it holds, before a running thread can replace them."""
+        unread, limit = [first], self.visited + READ_AHEAD
+        while unread and self.visited < limit:
+            node = unread.pop()
+            if node in self._links:
+                continue
             self.visited += 1
             try:
                 links = self._read(node)
@@ -45,7 +55,7 @@ class Graph:
             except Unreadable:
                 links = Links([nodes.TORN])
             self._links[node] = links
-        return links
+            unread += [target for target in links.always[:READ_AHEAD] if type(target) is int]
 
     def forget_data(self) -> None:
         """Forget what the objects held, so that a walk which met a change can start afresh. Code does not change."""

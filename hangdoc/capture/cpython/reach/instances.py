@@ -40,6 +40,7 @@ class Shape(NamedTuple):
     """The attributes that are not followed as plain data."""
     special: bool
     """Whether the table of the standard library says anything of its attributes."""
+    constant: bool
 
 
 class Instances:
@@ -62,6 +63,8 @@ class Instances:
 
     def links(self, address: int, kind: Type) -> Links:
         shape = self._shapes.get(kind.address) or self._shape(kind)
+        if shape.constant:
+            return nodes.NOWHERE
         inherited = shape.reader(address) if shape.reader else nodes.NOWHERE
         always = [self._callables.without_effects(kind.address), *inherited.always]
         conditional = list(inherited.conditional)
@@ -92,6 +95,8 @@ class Instances:
         lineage = self._modules.lineage(kind)
         if "collections.OrderedDict" in lineage or any(name.startswith("_io.") for name in lineage):
             buffers = 0
+        if "_queue.SimpleQueue" in lineage and self._heap.layout.minor < 13:  # Its items are still in a list.
+            buffers = 0
         ignored = {name for owner in lineage for name in known.ignored_attributes.get(owner, ())}
         ignored |= {name for owner, name in known.filed_by_package.items() if owner in lineage}
         tables = (known.descriptor_attributes, known.pid_attributes, known.starters)
@@ -99,7 +104,8 @@ class Instances:
         reader, rest = (self._readers[parent.name], parent.basic_size) if parent else (None, base.OBJECT_BODY)
         if parent and parent.item_size:  # The items follow at once, so a subclass can add no slots.
             rest = kind.basic_size
-        self._shapes[kind.address] = Shape(reader, rest, buffers, lineage, frozenset(ignored), special)
+        constant = self._modules.is_constant(kind)
+        self._shapes[kind.address] = Shape(reader, rest, buffers, lineage, frozenset(ignored), special, constant)
         return self._shapes[kind.address]
 
     def _in_own_words(self, address: int, kind: Type, shape: Shape) -> list[Node]:

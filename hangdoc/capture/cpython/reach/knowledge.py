@@ -20,6 +20,7 @@ EFFECTS = {
 
 class Knowledge(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     effects: dict[str, frozenset[str]]
+    wraps_descriptors: frozenset[str]
     effects_of_names: dict[str, frozenset[str]]
     registries: dict[str, list[str]]
     uses: dict[str, list[str]]
@@ -38,6 +39,8 @@ class Knowledge(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     starters: dict[str, str]
     waited_through: frozenset[str]
     plain_types: frozenset[str]
+    constant_classes: frozenset[str]
+    constant_modules: frozenset[str]
     without_buffers: frozenset[str]
 
 

@@ -16,6 +16,7 @@ LIST_ITEMS = 24
 SET_MASK = 32
 SET_TABLE = 40
 BUILTIN_MODULE = 32
+METHOD_SELF = 24
 CELL_CONTENT = 16
 WEAK_REFERENT = 16
 WEAK_CALLBACK = 24
@@ -70,12 +71,16 @@ class Offsets(NamedTuple):
     generator_frame: int = 0
     """From 3.11 on, the frame lies inside the generator."""
     generator_state: int = 0
+    load_global_cache: int = 0
+    """How many code units of inline cache follow a LOAD_GLOBAL."""
     wide_string_data: int = 72
     tuple_items: int = 24
     import_name: int = 108
     """The opcode of an `import` statement."""
     raise_varargs: int = 130
     """The opcode of a `raise` statement."""
+    before_import: tuple[int, ...] = (100, 144)
+    """The opcodes that can precede an import: each form of LOAD_CONST, and then EXTENDED_ARG."""
 
 
 _CODE_6, _CODE_8 = Code(48, 56, 96, 104, 28, 40), Code(56, 64, 104, 112, 32, 48)
@@ -89,8 +94,8 @@ OFFSETS = {
     8: Offsets(_CODE_8, _FUNCTION_6, _FRAME_6, 152, 240),
     9: Offsets(_CODE_8, _FUNCTION_6, _FRAME_6, 152, 240),
     10: Offsets(_CODE_8, _FUNCTION_10, Frame(48, 56, 80), 152, 240),
-    11: Offsets(_CODE_11, _FUNCTION_10, Frame(8, 24, 64), 128, 224, 80, 75),
-    12: Offsets(_CODE_12, _FUNCTION_10, _FRAME_12, 112, 208, 72, 67, 56),
-    13: Offsets(_CODE_12, _FUNCTION_10, _FRAME_12, 128, 208, 72, 67, 56, 24, 75, 101),
-    14: Offsets(_CODE_12, _FUNCTION_10, _FRAME_12, 128, 208, 72, 67, 56, 32, 73, 104),
+    11: Offsets(_CODE_11, _FUNCTION_10, Frame(8, 24, 64), 128, 224, 80, 75, 5),
+    12: Offsets(_CODE_12, _FUNCTION_10, _FRAME_12, 112, 208, 72, 67, 4, 56),
+    13: Offsets(_CODE_12, _FUNCTION_10, _FRAME_12, 128, 208, 72, 67, 4, 56, 24, 75, 101, (83, 71)),
+    14: Offsets(_CODE_12, _FUNCTION_10, _FRAME_12, 128, 208, 72, 67, 4, 56, 32, 73, 104, (82, 190, 191, 69)),
 }

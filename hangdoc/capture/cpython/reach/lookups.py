@@ -1,6 +1,5 @@
 """Follow the globals, module attributes and imports that a piece of code names."""
 
-import sys
 from collections.abc import Iterator
 
 from hangdoc.capture.cpython.reach import nodes
@@ -12,6 +11,8 @@ from hangdoc.capture.cpython.reach.modules import Modules, Namespace, Origin, or
 from hangdoc.capture.cpython.reach.nodes import Links, Mark, Members, Node, Opened, Runs
 
 IMPORTERS = frozenset(("modules", "import_module", "__import__"))
+ONLY_THE_USERS = (nodes.ANYTHING, nodes.ANY_NAME)
+"""Nearly every installed package could have these effects, so that no thread of one would ever be cleared."""
 COMPUTED_ATTRIBUTE = frozenset(("getattr", "vars", "__dict__"))
 
 
@@ -41,7 +42,6 @@ class Lookups:
             always.append(Mark(nodes.DISPATCHES, runs.code))
         if origin is Origin.STANDARD:
             return Links(always + list(self._for_standard_library(code, home)))
-        always += [Mark(nodes.NUMBER, number) for number in code.numbers if number in self._descriptors]
         if "globals" in code.names:
             always.append(Opened(home.address))
         effects: list[Node] = [nodes.RAISES] if code.raises else []
@@ -56,21 +56,31 @@ class Lookups:
                     always.append(value)
             elif not self.is_private(namespace, name, value):
                 always.append(self._callables.without_effects(value))
-                effects += self._callables.effects(value)
+                found = self._callables.effects(value)
+                if found and self._may_name(code, home, namespace, name):
+                    effects += found
         if nodes.RAW_DESCRIPTORS in effects:
             always.append(nodes.RAW_DESCRIPTORS)
         own = Mark(nodes.OWN_PACKAGE, home.package)
-        return Links(always, [(own, effect) for effect in effects if effect not in (nodes.ANYTHING, nodes.ANY_NAME)])
+        return Links(always, [(own, effect) for effect in effects if effect not in ONLY_THE_USERS])
+
+    def _may_name(self, code: Code, home: Namespace, module: Namespace, name: str) -> bool:
+        """Return whether the code may name this attribute of the module, and not only `os` and some file's `read`."""
+        aliases = [alias for alias in code.names if self._modules.dict_of(home.entries.get(alias, 0)) == module.address]
+        return not aliases or any(code.may_load(alias, name) for alias in aliases)
 
     def _for_user(self, code: Code, home: Namespace) -> Iterator[Node]:
         """Yield everything that the user's code names. It may pass a module on, to code that names more of it."""
         yield from (Mark(nodes.USERS_NAME, name) for name in (*code.names, *code.strings))
+        yield from (Mark(nodes.CONSTANT, number) for number in code.numbers if number in self._descriptors)
         for name in code.imports:
-            if not self._imported(name, home) and name.partition(".")[0] not in sys.stdlib_module_names:
+            if not self._imported(name, home):
                 yield nodes.NOT_LOADED
         computes_names = not COMPUTED_ATTRIBUTE.isdisjoint(code.names)
         for _, _, value in self._named_values(code, home):
             yield value
+            if (named := self._callables.name(value)) and named.full in self._known.wraps_descriptors:
+                yield nodes.WRAPS_DESCRIPTORS
             if computes_names and (inner := self._modules.dict_of(value)):
                 yield Opened(inner)
 
@@ -85,14 +95,14 @@ class Lookups:
                 yield self._callables.without_effects(value)
 
     def is_private(self, namespace: Namespace, name: str, value: int) -> bool:
-        """Return whether this global is one of the standard library's registries, which only the user's code opens."""
+        """Return whether this global is a registry or a number of the standard library's, left to the user's code."""
         if value == self._modules.registry:
             return True
         if namespace.origin is not Origin.STANDARD:
             return False
         if value not in self._registries:
             kind = self._heap.type_of(value)
-            self._registries[value] = bool(kind and self._modules.lineage(kind) & self._known.containers)
+            self._registries[value] = bool(kind and self._modules.lineage(kind) & {"int", *self._known.containers})
         return self._registries[value] or f"{namespace.name}.{name}" in self._known.private_globals
 
     def _named_values(self, code: Code, home: Namespace) -> Iterator[tuple[Namespace, str, int]]:
@@ -135,7 +145,7 @@ class Lookups:
             elif namespace.origin is Origin.STANDARD:
                 conditional.append((Mark(nodes.USERS_NAME, name), value))
             elif name not in ("__builtins__", "__spec__", "__loader__"):
-                conditional.append((name if namespace.origin is Origin.USER else Mark(nodes.USERS_NAME, name), value))
+                conditional.append((name, value))
         if namespace.origin is not Origin.STANDARD:
             conditional.append((nodes.ANY_NAME, Opened(members.address)))
         return Links(always, conditional)

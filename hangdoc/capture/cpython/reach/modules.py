@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hangdoc.capture.cpython import layouts as base
 from hangdoc.capture.cpython.reach import layouts, nodes
 from hangdoc.capture.cpython.reach.heap import Heap, Type
+from hangdoc.capture.cpython.reach.knowledge import knowledge
 from hangdoc.capture.cpython.reach.nodes import Mark, Node
 from hangdoc.source_files import is_standard_file, is_users_file
 
@@ -91,6 +92,8 @@ class Modules:
         if address not in self._namespaces:
             entries = self._heap.named_entries(address)
             name, file = (self._heap.text(entries.get(key, 0)) for key in ("__name__", "__file__"))
+            if not file and not self.loaded(name.partition(".")[0]) and address not in self._dicts:
+                name = ""  # Generated code, such as a named tuple's, has a name that is no package's.
             self._namespaces[address] = Namespace(address, name, self._origin(name, file), entries)
         return self._namespaces[address]
 
@@ -121,6 +124,13 @@ class Modules:
         order = self._heap.memory.word(kind.address + layouts.TYPE_MRO)
         found = map(self._heap.type_at, self._heap.tuple_items(order) if order else ())
         return [parent for parent in found if parent and parent is not kind]
+
+    def is_constant(self, kind: Type) -> bool:
+        """Return whether this class and its instances are known to lead to nothing that could wake a thread."""
+        lineage, known = self.lineage(kind), knowledge()
+        if self.class_of(kind).origin is Origin.STANDARD:
+            return not lineage.isdisjoint(known.constant_classes)
+        return any(name.rpartition(".")[0] in known.constant_modules for name in lineage)
 
     def lineage(self, kind: Type) -> frozenset[str]:
         """Return the full names of a class and of all that it inherits from."""

@@ -64,7 +64,10 @@ SIGNALS = Mark("signals")
 STARTS_PROGRAMS = Mark("starts_programs")
 RAISES = Mark("raises")
 RAW_DESCRIPTORS = Mark("raw_descriptors")
-DESCRIPTOR, NUMBER, SEMAPHORE, CHILD, PACKAGE = "descriptor", "number", "semaphore", "child", "package"
+WRAPS_DESCRIPTORS = Mark("wraps_descriptors")
+DESCRIPTOR, SEMAPHORE, CHILD, PACKAGE = "descriptor", "semaphore", "child", "package"
+NUMBER, CONSTANT = "number", "constant"
+"""An int that is the number of an open descriptor, found among the data or in the user's code."""
 
 # Findings that leave the reach unknown. Each value completes a sentence of the report.
 UNKNOWN = "unknown"

@@ -21,8 +21,7 @@ effects:
     [posix.write, posix.writev, posix.pwrite, posix.pwritev, posix.read, posix.readv, posix.readinto, posix.pread,
      posix.preadv, posix.close, posix.closerange, posix.eventfd_write, posix.eventfd_read, posix.dup, posix.dup2,
      posix.sendfile, posix.splice, posix.lockf, posix.timerfd_settime, posix.timerfd_settime_ns, os.fdopen, fcntl.flock,
-     fcntl.lockf, fcntl.fcntl, fcntl.ioctl, _io.FileIO, socket.fromfd, socket.socket, _socket.close, _socket.dup,
-     multiprocessing.connection.Connection]
+     fcntl.lockf, fcntl.fcntl, fcntl.ioctl, socket.fromfd, _socket.close, _socket.dup]
   any_name:
     [builtins.getattr, builtins.vars, operator.attrgetter, operator.methodcaller, inspect.getmembers,
      inspect.getattr_static]
@@ -33,7 +32,10 @@ effects:
      # The callback that the event loop has for the signal runs in its place.
      asyncio.unix_events._sighandler_noop]
 
-# The same for the names of methods and attributes, whatever object they belong to.
+# These can take a descriptor too, but seldom do. They count only where the user's code names them.
+wraps_descriptors: [io.open, _io.open, _io.FileIO, socket.socket, multiprocessing.connection.Connection]
+
+# The effects of the names of methods and attributes, whatever object they belong to.
 effects_of_names:
   signals: [kill, terminate, send_signal, suspend, PyThreadState_SetAsyncExc]
   starts_programs: [subprocess_exec, subprocess_shell]
@@ -59,7 +61,7 @@ uses:
   _warnings.warn: [warnings.showwarning, warnings._showwarnmsg_impl, sys.stderr]
 
 # These callables return Python's handler of a signal.
-handler_getters: [signal.getsignal, signal.signal, _signal.getsignal, _signal.signal]
+handler_getters: [signal.getsignal, _signal.getsignal]
 
 # The globals that are used when an exception ends a thread.
 used_by_threads: [threading.excepthook, sys.stderr]
@@ -70,18 +72,21 @@ called_from_c: [write, flush, read, readinto, readline, close, fileno, keys, ite
 # The standard library's global containers are followed only for the user's code. So are these other globals,
 private_globals:
   [sys.excepthook, sys.last_value, sys.last_exc, sys.last_traceback, sys.last_type, threading._main_thread,
-   multiprocessing.process._current_process, builtins._]
+   multiprocessing.process._current_process, multiprocessing.context._default_context, builtins._]
 # and instances of these classes.
 containers:
   [dict, list, set, frozenset, tuple, collections.deque, _weakrefset.WeakSet, weakref.WeakKeyDictionary,
    weakref.WeakValueDictionary]
 
 # The code of these modules keeps caches of every class and module, and calls nothing in them that wakes a thread.
-inert_modules: [typing, abc, _py_abc, re, linecache, importlib, _frozen_importlib, _frozen_importlib_external]
+inert_modules:
+  [typing, abc, _py_abc, re, inspect, linecache, importlib, _frozen_importlib, _frozen_importlib_external]
 
 # These attributes and members of classes are never followed.
 ignored_attributes:
   threading.Thread: [_invoke_excepthook]
+  logging.Filterer: [level, _cache]
+  logging.FileHandler: [_builtin_open]
   weakref.finalize: [_registry]
 ignored_members: [_abc_impl, _abc_cache, _abc_negative_cache, _abc_registry]
 
@@ -106,13 +111,19 @@ starters:
   multiprocessing.process.BaseProcess: _popen
 
 # A thread that is blocked in a C method of one of these waits through it.
-waited_through: [asyncio.events.AbstractEventLoop, _socket.socket, select.epoll, select.poll]
+waited_through: [asyncio.events.AbstractEventLoop, _socket.socket, select.epoll, select.poll, _queue.SimpleQueue]
 
 # The objects of these C types refer to nothing that could matter.
 plain_types:
   [NoneType, bool, float, complex, bytes, bytearray, range, code, ellipsis, NotImplementedType, method_descriptor,
    classmethod_descriptor, wrapper_descriptor, getset_descriptor, member_descriptor, re.Pattern, _sre.SRE_Pattern,
-   array.array, _random.Random, _struct.Struct, Struct]
+   array.array, _random.Random, _struct.Struct, Struct, _thread.lock, _thread.RLock]
+
+# The standard library's subclasses of these are constants.
+constant_classes: [enum.Enum]
+
+# So are the objects of these modules' C types. They hold plain data, and share one pool with those of every package.
+constant_modules: [google._upb._message, google.protobuf.pyext._message]
 
 # The buffers of the C types of these modules hold no objects, only what was left in that memory before.
 without_buffers:

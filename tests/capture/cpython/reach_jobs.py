@@ -1,0 +1,31 @@
+"""Read the reach of a job that the test has started."""
+
+import json
+
+from hangdoc.capture.cpython.reach.read import read_reach
+from hangdoc.linux.tasks import read_tasks
+from tests.capture.looks import look
+from tests.support.jobs import until
+
+
+def printed(job):
+    """Return the JSON that the job printed on the line before "ready"."""
+    lines = job.says("ready\n").output.splitlines()
+    return json.loads(lines[lines.index("ready") - 1])
+
+
+def parked(pid, restless=()):
+    """Return a look at the process, once no thread but the restless ones has run for the length of that look."""
+
+    def quiet_look():
+        before = read_tasks(pid, {})
+        found = look(pid)
+        after = read_tasks(pid, {})
+        quiet = all(task.state == "S" and task == after.get(tid) for tid, task in before.items() if tid not in restless)
+        return quiet and found.stacks and found
+
+    return until(quiet_look, f"the threads of process {pid} to block")
+
+
+def reach_of(seen, **options):
+    return read_reach(seen.process.pid, seen.runtime.layout, seen.runtime.image, seen.stacks, seen.tasks, **options)
