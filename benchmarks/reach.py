@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("--torch", metavar="PYTHON")
     options = parser.parse_args()
     jobs = {f"{count:,} parked threads": (sys.executable, THREADS.format(count=count)) for count in (100, 1000)}
-    for count in (2500, 25_000, 250_000):
+    for count in (2000, 20_000, 200_000):
         jobs[f"A thread that holds {count:,} objects"] = (sys.executable, OBJECTS.format(count=count))
     if options.keras:
         jobs["Keras with trackers"] = (options.keras, KERAS + TRACKERS)

@@ -168,6 +168,22 @@ def test_a_thread_reaches_the_hooks_that_the_user_has_set(jobs, use):
     assert reach.threads == (started.pid,)
 
 
+@pytest.mark.parametrize(("module", "followed"), [("wandb.sdk.lib.console_capture", False), ("other.capture", True)])
+def test_only_a_listed_tap_on_the_output_is_not_followed(jobs, module, followed):
+    started = jobs.python(f"""
+        import sys, threading, time
+        done = threading.Event()
+        tap = dict(__name__={module!r}, __file__="/site-packages/capture.py", done=done)
+        exec("def write(text): done.set()", tap)
+        threading.Thread(target=lambda: (time.sleep(3600), print()), daemon=True).start()
+        print("ready", flush=True)
+        sys.stdout.write = tap["write"]
+        done.wait()
+    """).says("ready")
+    (reach,) = reach_of(parked(started.pid), skip=[started.pid]).threads.values()
+    assert bool(reach.threads) == followed
+
+
 def test_any_thread_may_end_a_wait_whose_lock_is_not_identified(jobs):
     started = jobs.python("""
         import os, threading, time

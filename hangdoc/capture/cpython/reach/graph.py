@@ -120,6 +120,8 @@ class Graph:
         standard = name is not None and name.origin is Origin.STANDARD
         if name and standard and name.package in self._known.inert_modules:
             return nodes.NOWHERE
+        if name and name.origin is Origin.LIBRARY and name.module in self._known.output_taps:
+            return nodes.NOWHERE
         words = self.heap.memory.words(address, offsets.attributes // WORD + 1)
         code, namespace, defaults, keyword_defaults, closure, attributes = (words[at // WORD] for at in offsets)
         always: list[Node] = [Runs(code, namespace)]

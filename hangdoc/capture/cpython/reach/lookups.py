@@ -45,7 +45,9 @@ class Lookups:
         if "globals" in code.names:
             always.append(Opened(home.address))
         effects: list[Node] = [nodes.RAISES] if code.raises else []
-        effects += [EFFECTS[key] for key, names in self._known.effects_of_names.items() if names & {*code.names}]
+        for effect, names in self._known.effects_of_names.items():
+            if not names.isdisjoint(code.names):
+                effects.append(EFFECTS[effect])
         if origin is Origin.USER:
             return Links(always + effects + list(self._for_user(code, home)))
         for namespace, name, value in self._named_values(code, home):

@@ -57,14 +57,17 @@ class Modules:
         self._namespaces: dict[int, Namespace] = {}
         self._classes: dict[int, Class] = {}
         self._lineages: dict[int, frozenset[str]] = {}
+        self._dict_of: dict[int, int] = {}
         self._dicts = {self.dict_of(module) for module in self._loaded.values()} - {0}
 
     def dict_of(self, address: int) -> int:
         """Return the address of a module's dict, or zero if this object is not a module."""
-        kind = self._heap.type_of(address)
-        while kind and kind.name != "module":
-            kind = kind.base
-        return self._heap.memory.word(address + base.OBJECT_BODY) if kind else 0
+        if address not in self._dict_of:
+            kind = self._heap.type_of(address)
+            while kind and kind.name != "module":
+                kind = kind.base
+            self._dict_of[address] = self._heap.memory.word(address + base.OBJECT_BODY) if kind else 0
+        return self._dict_of[address]
 
     def is_modules_dict(self, address: int) -> bool:
         return address in self._dicts

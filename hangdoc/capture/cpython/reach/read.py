@@ -34,7 +34,7 @@ DEFAULT_INTERRUPT = "_signal.default_int_handler"
 class Limits(NamedTuple):
     """Where a walk is cut short."""
 
-    nodes_per_thread: int = 30_000
+    nodes_per_thread: int = 25_000
     """How many objects, code objects and names one thread or handler may reach."""
     objects: int = 150_000
     """How many objects may be read in all."""

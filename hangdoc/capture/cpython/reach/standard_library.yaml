@@ -1,4 +1,5 @@
-# What a walk must know about the standard library, because it happens in C or would lead from anything to everything.
+# What a walk must know about the standard library and a few packages, because it happens in C or would lead from
+# anything to everything.
 # A callable or a class is named by the module that defines it, so `os.kill` is `posix.kill`.
 
 # What it means that the user's code gets hold of one of these callables.
@@ -81,6 +82,10 @@ containers:
 # The code of these modules keeps caches of every class and module, and calls nothing in them that wakes a thread.
 inert_modules:
   [typing, abc, _py_abc, re, inspect, linecache, importlib, _frozen_importlib, _frozen_importlib_external]
+
+# These modules replace the `write` of the standard streams, to copy the output to a tracker. Through their functions
+# every thread that can print would reach all of the tracker. The stream itself is followed all the same.
+output_taps: [wandb.sdk.lib.console_capture]
 
 # These attributes and members of classes are never followed.
 ignored_attributes:
