@@ -122,8 +122,9 @@ def test_a_job_is_ended_though_standard_error_is_on_the_disk(jobs, disk):
 
 
 def test_a_log_is_read_again_once_its_disk_answers(jobs, disk):
-    source = UNTIL_TOLD + "print('MemoryError: Unable to allocate 8.00 GiB for an array', flush=True)" + STARVED
-    job = disk.start(sys.executable, jobs.script(source), redirect=">disk/log")
+    error = "MemoryError: Unable to allocate 8.00 GiB for an array with shape (1073741824,) and data type float64"
+    source = f"{UNTIL_TOLD}print({error!r}, flush=True){STARVED}"
+    job = disk.start(sys.executable, jobs.script(source), redirect=">disk/log 2>&1")
     watcher = disk.start(HANGDOC, "watch", job.pid, "--stall", "1", "-v").says("verdict: idle")
     disk.stop()
     watcher.says("an OOM would show in its memory")

@@ -70,7 +70,7 @@ def test_a_stalled_report_names_who_spared_the_job_and_the_option_in_every_forma
 
     assert (report["spared_by"], report["action"]) == (named, "--kill-after DURATION would end it")
     for text in (job.output, (folder / "report.md").read_text(), (folder / "report.html").read_text()):
-        assert f"{named} --kill-after DURATION would end it." in text.replace("\\", "")
+        assert f"{named} --kill-after DURATION would end it." in text.replace("`", "")
 
 
 def test_a_job_that_is_busy_without_the_users_progress_names_the_thread_that_moves(jobs):

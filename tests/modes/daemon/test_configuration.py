@@ -31,9 +31,10 @@ def test_flags_beat_variables_which_beat_the_file(jobs, monkeypatch):
     monkeypatch.setenv("HANGDOC_KILL", "0")
     configuration = configured(path, "--kill-after", "3h")
 
-    assert configuration.settings[:3] == (300, 3 * 3600, 2)
+    settings = configuration.settings
+    assert (settings.stall, settings.kill_after, settings.grace) == (300, 3 * 3600, 2)
     assert (configuration.selection.exclude, configuration.selection.user) == (("a", "b"), (0,))
-    assert configuration.only_after_oom
+    assert settings.only_after_oom
 
 
 @pytest.mark.parametrize(
