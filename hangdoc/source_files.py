@@ -7,7 +7,7 @@ NOT_THE_USERS = re.compile(
     r"/(site|dist)-packages/|/lib(64)?/python\d[\d.]*t?/|^<(?!stdin|ipython|python-input)|/hangdoc/hook/|\.runfiles/"
 )
 STANDARD_LIBRARY = re.compile(r"/lib(64)?/python\d[\d.]*t?/|^<frozen ")
-INSTALLED = re.compile(r"/(site|dist)-packages/")
+INSTALLED = re.compile(r".*/(?:site|dist)-packages/([^/.]*)")
 
 
 @lru_cache(maxsize=4096)
@@ -19,4 +19,11 @@ def is_users_file(file: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_standard_file(file: str) -> bool:
     """Return whether the file is part of Python's standard library."""
-    return bool(STANDARD_LIBRARY.search(file)) and not INSTALLED.search(file)
+    return bool(STANDARD_LIBRARY.search(file)) and not INSTALLED.match(file)
+
+
+@lru_cache(maxsize=4096)
+def package_of(file: str) -> str:
+    """Return the name of the installed package that a source file or a compiled library lies in, or else ""."""
+    found = INSTALLED.match(file)
+    return found[1] if found else ""

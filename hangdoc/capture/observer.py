@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -33,6 +33,7 @@ from hangdoc.model.look import (
     NativeLook,
     NewProcess,
     Pulse,
+    ReachLook,
     SpinProbe,
     Unwound,
     Woken,
@@ -157,6 +158,15 @@ class Observer:
             if (tid := thread.tid) and (stack := native.stacks.get(tid))
         }
         return NativeLook(pid, stacks, native.frozen, native.gaps)
+
+    def reach(self, left_out: Mapping[int, Collection[int]]) -> list[ReachLook]:
+        """Return the reach in each of these processes, by PID, without that of the threads listed for it."""
+        from hangdoc.capture.probes.reach import read_reaches
+
+        return read_reaches([(reading, left_out[pid]) for pid in left_out if (reading := self.processes[pid].reading)])
+
+    def has_thread(self, pid: int, tid: int) -> bool:
+        return procfs.stat(pid, tid) is not None
 
     def probe_spin(self, pid: int, tid: int, native: bool) -> SpinProbe:
         from hangdoc.capture.probes.spin import is_spinning

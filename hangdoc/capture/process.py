@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hangdoc.capture import pthreads, ranks
+from hangdoc.capture.alarms import alarm_of
 from hangdoc.capture.cpython.digest import digest
 from hangdoc.capture.cpython.interpreter import Interpreter
 from hangdoc.capture.cpython.locks import Locks
@@ -19,9 +20,12 @@ from hangdoc.linux import access, ancestor, procfs
 from hangdoc.linux.memory import Memory
 from hangdoc.linux.tasks import Task, read_tasks
 from hangdoc.model.look import ProcessLook, ThreadCounts
+from hangdoc.model.reach import Handler
 from hangdoc.model.snapshot import SCRIPT, Frame, Process, Thread, Wait
 
 MOST_DIGESTS = 16
+USUALLY_CAUGHT = ("INT", "SEGV", "BUS", "FPE", "ILL", "ABRT")
+"""Python catches the first of these signals by default. Libraries catch the others to tell of a crash."""
 
 
 class Reading(NamedTuple):
@@ -125,6 +129,12 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Read
         inner_pid=next((inner for inner, ours in tids.items() if ours == pid != inner), None),
         gaps=tuple(gaps),
     )
+    if runtime:
+        process = replace(
+            process, handlers=tuple(Handler(name) for name in process.catches if name not in USUALLY_CAUGHT)
+        )
+    else:
+        process = replace(process, alarm=alarm_of(process, stat.started))
     return Reading(process, tasks, stacks, runtime, dump, sharing.socket_bytes(pid), digests, run)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from hangdoc.linux import procfs
 from hangdoc.linux.sockets import Socket, read_sockets
 from hangdoc.model.snapshot import Channel
@@ -47,27 +49,39 @@ class Sharing:
         return tuple(kind for kind, prefixes in DEVICES.items() if any(t.startswith(prefixes) for t in targets))
 
     def channel(self, pid: int, fd: int, writing: bool) -> Channel:
+        """Return what a thread waits on, with every watched process that holds its other end or may be about to."""
+        channel = self._channel(pid, fd, writing)
+        if channel.kind in ("pipe", "socket", "event") and not channel.outside:
+            ends = [end for end in self._holders.get(channel.far, ()) if end != (pid, fd) or channel.kind == "event"]
+            own = [number for holder, number in ends if holder == pid and not writing]
+            channel = replace(
+                channel,
+                peers=tuple(sorted({*channel.peers, *self._about_to_receive})),
+                self_pipe=any(_writes_without_blocking(pid, number) for number in own),
+                output=any(holder != pid and number in (1, 2) for holder, number in ends),
+            )
+        if fd == 0 and channel.outside and not writing:
+            return Channel("stdin", channel.name, channel.peers, outside=True)
+        return channel
+
+    def _channel(self, pid: int, fd: int, writing: bool) -> Channel:
         target = self.descriptors[pid].get(fd, "")
         if target.startswith("pipe:"):
-            channel = Channel(
-                "pipe", target, *self._split(self._pipe_end(target, stat.S_IRUSR if writing else stat.S_IWUSR))
-            )
-        elif target.startswith("socket:"):
-            channel = self._socket_channel(target)
-        elif target.startswith(TERMINALS):
-            channel = Channel("terminal", target, outside=True)
-        elif "[eventfd]" in target:
-            channel = Channel("event", target, *self._split(self._event_holders(pid, fd)))
-        elif "[timerfd]" in target:
-            channel = Channel("timer", target)
-        elif "pidfd" in target:
+            holders = self._pipe_end(target, stat.S_IRUSR if writing else stat.S_IWUSR)
+            return Channel("pipe", target, *self._split(holders), far=target)
+        if target.startswith("socket:"):
+            return self._socket_channel(target)
+        if target.startswith(TERMINALS):
+            return Channel("terminal", target, outside=True)
+        if "[eventfd]" in target:
+            peers, outside = self._split(self._event_holders(pid, fd))
+            return Channel("event", target, peers, outside or any(map(self._lends_events, peers)), far=target)
+        if "[timerfd]" in target:
+            return Channel("timer", target)
+        if "pidfd" in target:
             child = int(procfs.fields(f"/proc/{pid}/fdinfo/{fd}").get("Pid", 0))
-            channel = Channel("process", target, *self._split({child}))
-        else:
-            channel = Channel("other", target, outside=True)
-        if fd == 0 and channel.outside and not writing:
-            return Channel("stdin", target, channel.peers, outside=True)
-        return channel
+            return Channel("process", target, *self._split({child}))
+        return Channel("other", target, outside=True)
 
     def sockets(self, pid: int) -> list[Channel]:
         """Return a process's sockets, apart from standard streams, which may lead to a journal or a remote shell."""
@@ -110,21 +124,41 @@ class Sharing:
         return self._pipe_ends[target, mode]
 
     def _event_holders(self, pid: int, fd: int) -> set[int]:
-        def identity(pid: int, fd: int) -> str | None:
-            return procfs.fields(f"/proc/{pid}/fdinfo/{fd}").get("eventfd-id")
+        """Return who holds this event descriptor. Before Linux 5.2 all look alike, and all holders are given."""
+        return {
+            other for other, number in self._event_ids if self._event_ids[other, number] == self._event_ids[pid, fd]
+        }
 
-        wanted = identity(pid, fd)
-        # Event descriptors all look alike from outside; one that a fork inherited keeps its number.
-        same_number = (other for other, number in self._holders[self.descriptors[pid][fd]] if number == fd)
-        return {other for other in same_number if identity(other, fd) == wanted}
+    def _lends_events(self, pid: int) -> bool:
+        """Return whether the process may have asked the kernel or a driver to write to its event descriptors."""
+        if self.devices(pid) or any("[io_uring]" in target for target in self.descriptors[pid].values()):
+            return True
+        return any(mapping.path.startswith(("/[aio]", "anon_inode:[io_uring]")) for mapping in self.space(pid).mappings)
 
     def _socket_channel(self, target: str) -> Channel:
         known = self._sockets.get(target)
         if known and known.listens:
             return Channel("listener", target, outside=True)
-        holders = self._holders.get(f"socket:[{known.peer}]", []) if known else []
-        peers, outside = self._split({pid for pid, _ in holders})
-        return Channel("socket", target, peers, outside, metered=not outside or bool(known and known.moved is not None))
+        far = f"socket:[{known.peer}]" if known and known.peer else ""
+        peers, outside = self._split({pid for pid, _ in self._holders.get(far, [])})
+        metered = not outside or bool(known and known.moved is not None)
+        return Channel("socket", target, peers, outside, metered, far)
+
+    @cached_property
+    def _event_ids(self) -> dict[tuple[int, int], str | None]:
+        places = self._holders.get("anon_inode:[eventfd]", ())
+        return {(pid, fd): procfs.fields(f"/proc/{pid}/fdinfo/{fd}").get("eventfd-id") for pid, fd in places}
+
+    @cached_property
+    def _about_to_receive(self) -> set[int]:
+        """The watched processes to which descriptors have been sent, and that have yet to take them from the socket."""
+        found: set[int] = set()
+        for target, places in self._holders.items():
+            if target.startswith("socket:") and (known := self._sockets.get(target)) and known.moved is None:
+                pid, fd = places[0]
+                if procfs.fields(f"/proc/{pid}/fdinfo/{fd}").get("scm_fds", "0") != "0":
+                    found.update(holder for holder, _ in places)
+        return found & self.watched
 
     @cached_property
     def _sockets(self) -> dict[str, Socket]:
@@ -140,3 +174,8 @@ class Sharing:
                     if line.startswith("lock:"):
                         holders.setdefault(tuple(line.split()[2:]), set()).add(pid)
         return holders
+
+
+def _writes_without_blocking(pid: int, fd: int) -> bool:
+    flags = int(procfs.fields(f"/proc/{pid}/fdinfo/{fd}").get("flags", "0"), 8)
+    return bool(flags & os.O_NONBLOCK) and flags & os.O_ACCMODE != os.O_RDONLY

@@ -111,7 +111,7 @@ class Waits:
             if not mapping or "s" in mapping.permissions:
                 peers, outside = self._sharing.memory_peers(mapping) if mapping else ((), True)
                 if wait and wait.kind == "semaphore":
-                    return replace(wait, peers=peers, outside=outside)
+                    return replace(wait, peers=peers, outside=outside, semaphore=mapping.inode if mapping else 0)
                 return Wait("shared-memory", timed, peers=peers, outside=True, detail=mapping.path if mapping else "")
         return wait or pthreads.owned_wait(self._memory, call, timed, self._tids) or Wait("futex", timed)
 

@@ -1,4 +1,4 @@
-"""List the signatures in force, show one, or check signature files."""
+"""List the signatures in force, show one, or check files of signatures and bystanders."""
 
 import argparse
 import sys
@@ -16,11 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from hangdoc.diagnose.matching.catalogue import BUILT_IN, Catalogue
+    from hangdoc.diagnose.threads import catalogued
     from hangdoc.places import signature_folders
 
     paths = arguments.signatures or []
     if arguments.action == "check":
-        return _check(arguments.names or [BUILT_IN, *signature_folders(), *paths])
+        return _check(arguments.names or [BUILT_IN, catalogued.BUILT_IN, *signature_folders(), *paths])
     if len(arguments.names) != (arguments.action == "show"):
         arguments.parser.error("`show` takes one id, and `list` none")
     entries = Catalogue.for_user(paths).entries
@@ -42,11 +43,14 @@ def _check(paths: list[str]) -> int:
     from hangdoc.yaml_file import YamlFile
 
     files, faults = [file for path in paths for file in catalogue.files(Path(path))], 0
+    signatures, bystanders = len(files), 0
     for file in files:
         try:
-            catalogue.check(YamlFile(file))
+            if isinstance(found := catalogue.check(YamlFile(file)), list):
+                signatures, bystanders = signatures - 1, bystanders + len(found)
         except HangdocError as error:
             faults += 1
             print(error, file=sys.stderr)
-    print(f"{plural(len(files), 'signature')} checked, {faults} faulty")
+    also = f" and {plural(bystanders, 'bystander')}" if bystanders else ""
+    print(f"{plural(signatures, 'signature')}{also} checked, {faults} faulty")
     return int(faults > 0 or not files)

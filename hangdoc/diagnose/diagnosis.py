@@ -15,6 +15,7 @@ from hangdoc.diagnose.oom import causes
 from hangdoc.diagnose.threads import ranks
 from hangdoc.diagnose.threads.job import Job
 from hangdoc.diagnose.verdict import chain
+from hangdoc.diagnose.verdict.bystanders import bystanders
 from hangdoc.diagnose.verdict.judge import Judge, Judgement
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.snapshot import Snapshot
@@ -48,7 +49,7 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
         from hangdoc.diagnose.pasted import diagnose_stacks
 
         return diagnose_stacks(job_of(snapshot), catalogue, shortage)
-    judge = Judge(Job(snapshot))
+    judge = Judge(Job(snapshot, catalogue.bystanders))
     judgement = verdict_of(judge, catalogue)
     job, scope = judge.job, match_scope_of(judge, judgement)
     matcher = Matcher(job, scope)
@@ -69,6 +70,7 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
     )
     if judgement.verdict not in ALARMING:
         return diagnosis
+    diagnosis = structs.replace(diagnosis, bystanders=bystanders(judge, judgement))
     return fingerprint.of_hang(diagnosis, next(iter(matches), None), ring, first)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hangdoc.model.memory import OomEvent
+from hangdoc.model.reach import Reach
 from hangdoc.model.snapshot import Channel, Event, Frame, Process, Snapshot, Thread, Wait
 
 BEYOND_ANY_PID = 10_000_000
@@ -171,6 +172,9 @@ class _Renumbering:
                 outside_sockets=process.outside_sockets and process.pid not in self._far.accounted_for,
                 devices=tuple(device for device in process.devices if device != "infiniband"),
             )
+        if process.handlers:
+            handlers = (replace(each, reach=self._reach(each.reach, process.pid)) for each in process.handlers)
+            process = replace(process, handlers=tuple(handlers))
         return replace(process, pid=pid, inner_pid=process.inner_pid if pid == process.pid else process.pid)
 
     def _thread(self, thread: Thread, pid: int) -> Thread:
@@ -179,12 +183,20 @@ class _Renumbering:
             channels = tuple(self._channel(channel, pid) for channel in wait.channels)
             holder = new if wait.holder == pid else wait.holder
             thread = replace(thread, wait=replace(wait, peers=self._each(wait.peers), channels=channels, holder=holder))
+        if thread.reach:
+            thread = replace(thread, reach=self._reach(thread.reach, pid))
         return replace(thread, tid=new) if thread.tid == pid else thread
+
+    def _reach(self, reach: Reach | None, pid: int) -> Reach | None:
+        if not reach:
+            return None
+        threads = tuple(self._pids[pid] if tid == pid else tid for tid in reach.threads)
+        return replace(reach, threads=threads, children=self._each(reach.children))
 
     def _channel(self, channel: Channel, pid: int) -> Channel:
         end = self._far.ends.get(Socket(self._part, pid, channel.name)) if self._far else None
         if end and end.pid in self._all_pids[end.part]:
-            return replace(channel, peers=(self._all_pids[end.part][end.pid],), outside=False)
+            return replace(channel, peers=(self._all_pids[end.part][end.pid],), outside=False, far=end.name)
         return replace(channel, peers=self._each(channel.peers))
 
     def _each(self, pids: tuple[int, ...]) -> tuple[int, ...]:

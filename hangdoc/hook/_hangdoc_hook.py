@@ -4,12 +4,13 @@ It starts no thread and imports no framework. Its own failures never reach the j
 raise always does. Each record is one line, written to a pipe of `hangdoc run` in one piece and without waiting.
 """
 
+import _signal  # type: ignore[import-not-found]
 import _thread
 import os
 import posix  # The job's tests may replace the functions of `os`.
 import sys
 from _functools import partial  # type: ignore[import-not-found]
-from _signal import NSIG, getsignal  # type: ignore[import-not-found]
+from _signal import NSIG, SIG_DFL, SIGALRM, getsignal
 from io import FileIO
 from itertools import starmap
 
@@ -33,6 +34,10 @@ MOST_THREAD_LISTINGS = 3
 SCRIPT = ("<module>", "_run_module_as_main")
 # The modules `inspect` and `types` have these, but would take longer to load than the hook.
 CO_VARARGS = 0x04
+# The opcodes RETURN_VALUE and, in 3.12 and 3.13, RETURN_CONST. Importing `opcode` at exit could fail or take locks.
+RETURNS = {12: (83, 121), 13: (36, 103), 14: (35,)}.get(
+    sys.version_info[1], (83,) if sys.version_info < (3, 12) else ()
+)
 FUNCTION, METHOD, BUILT_IN = type(lambda: None), type((lambda _: None).__get__(0)), type(len)
 
 _GLOBALS = globals()
@@ -219,6 +224,21 @@ def _callers() -> "list[FrameType]":
     return frames
 
 
+def _script_frame() -> "FrameType | None":
+    """Return this thread's outermost frame, or in a worker of `multiprocessing` that of its `run`."""
+    script = None
+    for frame in _callers():
+        if frame.f_code.co_name == "_bootstrap" and frame.f_code.co_filename.endswith("multiprocessing/process.py"):
+            break
+        script = frame
+    return script
+
+
+def _has_returned(frame: "FrameType") -> bool:
+    """Tell whether a frame that has finished did so by returning, and not through an exception."""
+    return frame.f_code.co_code[frame.f_lasti] in RETURNS
+
+
 def _places(frames: "list[tuple[FrameType, int]]") -> "list[tuple[str, str, int]]":
     """Return the function, file and line of each frame. Where there are too many, those of libraries are left out."""
     places = [(frame.f_code.co_name[:80], frame.f_code.co_filename[-200:], line or 0) for frame, line in frames]
@@ -323,6 +343,8 @@ class Hook:
         self._main_thread = _thread.get_ident()
         self._told_of_exception = self._failing_exit = False
         self._listings = 0
+        self._script: FrameType | None = None
+        """The script's outermost frame, from a failing exit until the interpreter shuts down."""
 
     def record(self, kind: str, **facts: "Any") -> None:
         facts.setdefault("pid", posix.getpid())
@@ -358,6 +380,8 @@ class Hook:
         _Watched(sys, "exit", self._exit)
         _Watched(os, "_exit", self._exit_at_once)
         _Watched(os, "kill", self._kill, strict=True)
+        _Watched(_signal, "alarm", self._alarm, strict=True)
+        _Watched(_signal, "setitimer", self._timer, strict=True)
         _WatchedWait(self._reaped)
         for name in ("fork", "forkpty"):
             _WatchedFork(os, name, self._count_threads, self._forked)
@@ -457,8 +481,11 @@ class Hook:
     def _shutting_down(self) -> None:
         self._script_failed(_fatal_error())
         if self._failing_exit and self._is_leaving():
-            self._failing_exit = False
-            self.record("shutdown")
+            self._failing_exit, script, self._script = False, self._script, None
+            if script and _has_returned(script):
+                self.record("exit", status=0)  # The script caught its SystemExit, and ran to its end.
+            else:
+                self.record("shutdown")
 
     def _thread_died(self) -> None:
         error = sys.exc_info()[1]
@@ -474,7 +501,7 @@ class Hook:
             status = 0 if code is None else int(code) & 0xFF if isinstance(code, int) else 1
             error = sys.exc_info()[1]
             where = {} if is_shortage(error) else {"frames": _here()}
-            self._failing_exit = bool(status)
+            self._failing_exit, self._script = bool(status), _script_frame() if status else None
             self._tell("exit", error, bool(status), status=status, **where)
             # Once its `except` block is over, a failure leaves no trace here; the watcher knows from the job's output.
             if status and error is None and not self._listings and sys.modules.keys() & FRAMEWORKS:
@@ -496,6 +523,15 @@ class Hook:
             pid, number = args[0].__index__(), args[1].__index__()
             if number and pid > 0 and pid != posix.getpid():
                 self.record("asked", pid=int(pid), status=-int(number))
+
+    def _alarm(self, seconds: object = None) -> None:
+        """Tell of an alarm that will end the process. It shows nowhere in /proc, and lasts through an exec."""
+        if isinstance(seconds, (int, float)) and getsignal(SIGALRM) == SIG_DFL:
+            self.record("alarm", seconds=float(seconds))
+
+    def _timer(self, *args: "Any") -> None:
+        if len(args) > 1 and isinstance(args[0], int) and args[0] == _signal.ITIMER_REAL:
+            self._alarm(args[1])
 
     def _reaped(self, result: "tuple[int, int]") -> None:
         pid, status = result

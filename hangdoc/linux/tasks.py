@@ -11,6 +11,9 @@ REREADS = 3
 """How many more times a thread is read if it is found running."""
 REREAD_PAUSE = 0.001
 """Seconds between those reads."""
+RESUMED_AFTER_A_STOP = frozenset(
+    ("futex", "sleep", "poll", "ppoll", "select", "restart_syscall", "sched_yield", "spawn")
+) | frozenset(("wait4", "waitid", "flock", "fcntl", "open", "openat"))
 
 
 class Counters(NamedTuple):
@@ -111,14 +114,17 @@ def parse_syscall(line: str) -> Syscall | None:
     return Syscall(arch.HOST.syscalls.get(int(number), ""), tuple(arguments), sp, pc)
 
 
-def is_transferring(pid: int, call: Syscall | None) -> bool:
-    """Return whether the call is a write, or a read from a socket, so that its thread must not be stopped.
+def survives_a_stop(pid: int, call: Syscall | None) -> bool:
+    """Return whether a thread in this call can be stopped without its noticing. A running thread has no call.
 
-    Any stop ends such a call early if it is half done. Many programs then lose the rest, or fail.
+    A stop ends a write or a socket's read early if it is half done, and makes the calls that signal(7) lists fail with
+    EINTR: `epoll_wait`, `semop`, `sigtimedwait` and others. So only the calls that are known to resume are stopped.
     """
-    if call and call.name == "read":
-        return procfs.link(f"/proc/{pid}/fd/{call.arguments[0] & 0xFFFF_FFFF}").startswith("socket:")
-    return bool(call and call.name == "write")
+    if not call or not call.arguments:
+        return True
+    if call.name == "read":
+        return not procfs.link(f"/proc/{pid}/fd/{call.arguments[0] & 0xFFFF_FFFF}").startswith("socket:")
+    return call.name in RESUMED_AFTER_A_STOP
 
 
 def scheduler_clock(folder: str = "/proc/thread-self") -> float | None:

@@ -40,6 +40,16 @@ class Link(Record, frozen=True):
     in_ring: bool = False
 
 
+class Bystander(Record, frozen=True):
+    """Something live in a job that is stuck, with the reason why it cannot wake the job."""
+
+    pid: int
+    who: str
+    reason: str
+    alike: int = 1
+    """How many of its kind it stands for."""
+
+
 class Diagnosis(Record, frozen=True):
     verdict: Verdict
     findings: tuple[Finding, ...] = ()
@@ -68,6 +78,7 @@ class Diagnosis(Record, frozen=True):
     """The GitHub repository of the library that it is stuck in, as `owner/name`."""
     spared_by: str = ""
     """For a `stalled` job, a sentence that names the thread or process because of which it is not called hung."""
+    bystanders: tuple[Bystander, ...] = ()
 
 
 class Decision(Record, frozen=True):

@@ -7,6 +7,7 @@ for which the machine was suspended.
 from typing import Literal
 
 from hangdoc.model.memory import Listing, OomEvent
+from hangdoc.model.reach import ProcessReach
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import EventKind, Frame, Process
 
@@ -69,9 +70,12 @@ class Output(Part, frozen=True):
 
 
 class HookRecord(Part, frozen=True):
-    """One line that the hook wrote from inside the job. `asked` means that the job signalled this process itself."""
+    """One line that the hook wrote from inside the job.
 
-    kind: EventKind | Literal["asked"]
+    `asked` means that the job signalled this process itself, and `alarm` that SIGALRM will end it after `seconds`.
+    """
+
+    kind: EventKind | Literal["asked", "alarm"]
     pid: int
     text: str = ""
     failure: str = ""
@@ -80,6 +84,7 @@ class HookRecord(Part, frozen=True):
     parent: int | None = None
     threads: int | None = None
     frames: tuple[tuple[str, str, int], ...] = ()
+    seconds: float = 0.0
 
 
 class Cgroup(Part, frozen=True):
@@ -214,6 +219,13 @@ class NativeLook(Observation, frozen=True):
     """It is None if the process was left alone."""
     frozen: float = 0.0
     gaps: tuple[str, ...] = ()
+
+
+class ReachLook(Observation, frozen=True):
+    """What the Python threads and signal handlers of one process could come to touch, just after a look."""
+
+    pid: int
+    reach: ProcessReach
 
 
 class SpinProbe(Observation, frozen=True):

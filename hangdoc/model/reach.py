@@ -1,12 +1,16 @@
 """What the Python threads and signal handlers of one process could come to touch."""
 
+from typing import Literal
+
 from hangdoc.model.record import Record
 
+Parking = Literal["", "for good", "for an interrupt"]
 
-class Reach(Record, frozen=True):
+
+class Reach(Record, frozen=True, omit_defaults=True):
     """The reach of one thread or one handler. It errs on the side of too much.
 
-    For the three flags, "the user's code" includes the installed packages that the thread has on its stack, or that
+    For the flags, "the user's code" includes the installed packages that the thread has on its stack, or that
     the handler belongs to, since a job may itself be installed.
     """
 
@@ -14,18 +18,35 @@ class Reach(Record, frozen=True):
     """The other threads of this process whose present wait it could end."""
     descriptors: tuple[int, ...] = ()
     """The open descriptors that it could read, write, unlock or close."""
+    ends: tuple[str, ...] = ()
+    """The names of the pipes, sockets, event descriptors and terminals among those."""
+    unlocks: bool = False
+    """Whether one of those descriptors holds a file lock."""
     semaphores: tuple[int, ...] = ()
     """The inodes of the mappings behind the multiprocessing semaphores that it can touch."""
     children: tuple[int, ...] = ()
     """The PIDs of the `Popen`, `multiprocessing.Process` and `psutil.Process` objects that it can touch."""
     packages: tuple[str, ...] = ()
     """The top-level packages outside the standard library whose code or objects it reaches, and "ctypes"."""
+    native: bool = False
+    """Whether one of those packages has compiled code, whose doings cannot be followed."""
     signals: bool = False
     """Whether the user's code in it can signal or interrupt a process or thread, set an alarm, or end the process."""
     starts_programs: bool = False
     """Whether the user's code in it can start a process."""
     raises: bool = False
     """Whether a handler can raise an exception in the main thread. It is never set for a thread."""
+    exits: bool = False
+    """Whether a handler can call `sys.exit`. It is never set for a thread."""
+
+
+class Handler(Record, frozen=True):
+    """A Python signal handler."""
+
+    signal: str
+    """The signal's name without "SIG"."""
+    reach: Reach | None = None
+    """None is unknown."""
 
 
 class ProcessReach(Record, frozen=True):
@@ -42,3 +63,5 @@ class ProcessReach(Record, frozen=True):
     """Sentences for the report, on what was cut short or could not be read."""
     objects: int = 0
     """How many objects were visited."""
+    parked: Parking = ""
+    """Whether the main thread's source shows that its wait is not meant to be ended by the job."""

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hangdoc.model.memory import OomEvent
+from hangdoc.model.reach import Handler, Parking, Reach
 from hangdoc.model.record import Record
 
 WaitKind = Literal[
@@ -58,6 +59,12 @@ class Channel(Record, frozen=True):
     """Whether something unwatched holds, or may hold, its other end."""
     metered: bool = True
     """Whether the bytes that it moves can be counted."""
+    far: str = ""
+    """The name of its other end, where that is known."""
+    self_pipe: bool = False
+    """Whether this process holds the other end in non-blocking mode, as one that a signal handler writes to must be."""
+    output: bool = False
+    """Whether the other end is another watched process's standard output or error."""
 
 
 class Wait(Record, frozen=True):
@@ -77,6 +84,10 @@ class Wait(Record, frozen=True):
     """The lock's name, the path, or the kernel function that the thread waits on."""
     expires_in: float | None = None
     """Seconds until its timeout, where that can be read."""
+    inferred: bool = False
+    """Whether `holder` is only the thread that has entered the lock by `with`, which may have released it since."""
+    semaphore: int = 0
+    """The inode behind a multiprocessing semaphore."""
 
 
 class Activity(Record, frozen=True):
@@ -101,6 +112,17 @@ class Thread(Record, frozen=True):
     activity: Activity = Activity()
     daemon: bool | None = None
     """Whether it is a daemon thread. None unless `threading` started it and its flag could be read."""
+    reach: Reach | None = None
+    """What it could come to touch. None is unknown."""
+    sought: bool = False
+    """Whether it was in its present wait when the others' reach was read, so that theirs says if they can end it."""
+
+
+class Alarm(Record, frozen=True):
+    """A timer of the kernel's that a process has set, or the one sleep that a program was started for."""
+
+    due_in: float | None = None
+    """Seconds until it goes off, where that can be told."""
 
 
 class Gpu(Record, frozen=True):
@@ -156,6 +178,16 @@ class Process(Record, frozen=True):
     """Its use of CPU, memory and GPU over time, oldest first. Older samples are sparser."""
     gaps: tuple[str, ...] = ()
     """What could not be captured, and why."""
+    handlers: tuple[Handler, ...] | None = None
+    """Its Python signal handlers. Until they have been read, any signal that it catches is taken to have one.
+
+    It is None where the process is not Python, and in an incident that was saved without them.
+    """
+    parked: Parking = ""
+    """Whether the main thread's source shows that its wait is not meant to be ended by the job."""
+    alarm: Alarm | None = None
+    unwound: bool = False
+    """Whether hangdoc has tried to read its native stacks."""
 
 
 class Event(Record, frozen=True):

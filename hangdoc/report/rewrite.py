@@ -9,7 +9,7 @@ from msgspec.structs import fields, replace
 
 T = TypeVar("T", bound=Struct)
 # hangdoc's own words, which scripts compare.
-_FIXED = ("id", "family", "taken", "fingerprint", "tracker", "devices", "catches", "library")
+_FIXED = ("id", "family", "taken", "fingerprint", "tracker", "devices", "catches", "library", "signal")
 
 
 def rewrite(record: T, change: Callable[[str], str]) -> T:

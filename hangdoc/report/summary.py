@@ -17,6 +17,7 @@ from hangdoc.units import format_duration, plural
 
 LONGEST_COMMAND = 70
 MOST_HOSTS = 4
+MOST_BYSTANDERS = 12
 
 
 class Row(NamedTuple):
@@ -132,6 +133,11 @@ def rows(incident: Incident) -> list[Row]:
         found.append(Row("Fix", first.remedy))
     if diagnosis.verdict == "stalled":
         found.append(Row("Spared", spared(incident)))
+    for index, bystander in enumerate(diagnosis.bystanders[:MOST_BYSTANDERS]):
+        alike = f" and {bystander.alike - 1} alike" if bystander.alike > 1 else ""
+        found.append(Row("" if index else "Beside", f"{bystander.who}{alike}: it {bystander.reason}."))
+    if len(diagnosis.bystanders) > MOST_BYSTANDERS:
+        found.append(Row("", f"{len(diagnosis.bystanders) - MOST_BYSTANDERS} more bystanders are in the JSON."))
     found += [Row("Also", f"{f.summary} {f.remedy}") for f in findings[1:] if _is_shortage(f)][:1]
     found += [Row("See", link) for link in (first.links[:1] if first else ())]
     if diagnosis.collect:

@@ -34,13 +34,15 @@ def render(incident: Incident, colour: bool) -> str:
     verdict = paint(diagnosis.verdict.upper(), COLOURS.get(diagnosis.verdict, BOLD))
     rows: list[str] = []
     below: list[str] = []
+    section = ""
     for label, text, lines in summary.rows(incident):
         wrapped = textwrap.wrap(clip(text, LONGEST_ROW), WIDTH - LABEL, break_long_words=False, break_on_hyphens=False)
         first, *rest = [*(wrapped or [""]), *(clip(line, LONGEST_ROW) for line in lines)]
         rows += [""] * bool(rows and label == "Memory" and not incident.snapshot.live)
         row = [paint(label.ljust(LABEL), BOLD) + first, *(" " * LABEL + line for line in rest)]
         # Of a hang, the first screen is for its cause and its fix. One line there tells of the memory failure.
-        if diagnosis.verdict in ALARMING and label in ("Memory", "Also"):
+        section = label or section
+        if diagnosis.verdict in ALARMING and section in ("Memory", "Beside", "Also"):
             rows += row[: len(wrapped)] * (label == "Memory" and not below)
             below += row
         else:

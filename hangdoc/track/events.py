@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from hangdoc.diagnose.threads.stacks import users_line
 from hangdoc.model.look import HookRecord
 from hangdoc.model.memory import Listing, OomEvent
-from hangdoc.model.snapshot import Event, EventKind, Frame, Process
+from hangdoc.model.snapshot import Alarm, Event, EventKind, Frame, Process
 from hangdoc.parse.oom.log import read_failure
 from hangdoc.track.timeline import Timeline
 
 MOST_OF_A_KIND = 200
 MOST_LISTINGS = 8
+ALARM_LAG = 1.0
+"""Seconds for which an alarm still counts after it was due."""
 
 
 class _Entry(NamedTuple):
@@ -31,6 +33,8 @@ class History:
         self._entries: dict[EventKind, deque[_Entry]] = {}
         self._asked: deque[tuple[int, int | None]] = deque(maxlen=MOST_OF_A_KIND * 5)
         self._listings: deque[tuple[Listing, float]] = deque(maxlen=MOST_LISTINGS)
+        self._alarms: dict[int, float] = {}
+        """When SIGALRM will end a process, by its PID."""
         self.thread_starved_at = 0.0
         """When a thread last died of a failed allocation."""
 
@@ -38,6 +42,9 @@ class History:
         """Remember a record, and return whether it tells of a failure, which calls for a look."""
         if record.kind == "asked":
             self._asked.append((record.pid, record.status))
+            return False
+        if record.kind == "alarm":
+            self._alarms[record.pid] = self._timeline.now + record.seconds if record.seconds else -ALARM_LAG
             return False
         if record.kind == "death":
             return self._note_death(record.pid, record.parent, record.status or 0, moment)
@@ -62,10 +69,15 @@ class History:
 
     def forget_all_but(self, living: Container[int]) -> None:
         """Forget what the processes that are gone did, apart from their deaths and their memory failures."""
+        self._alarms = {pid: due for pid, due in self._alarms.items() if due + ALARM_LAG > self._timeline.now}
         for kind, entries in self._entries.items():
             if kind != "death":
                 kept = [entry for entry in entries if entry.event.pid in living or entry.failure]
                 self._entries[kind] = deque(kept, maxlen=MOST_OF_A_KIND)
+
+    def alarm(self, pid: int) -> Alarm | None:
+        due = self._alarms.get(pid)
+        return None if due is None else Alarm(round(max(0.0, due - self._timeline.now), 1))
 
     def events(self) -> tuple[Event, ...]:
         """Return every event, oldest first."""

@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from hangdoc.model.look import NativeLook, NewProcess, ProcessLook, Unwound
-from hangdoc.model.snapshot import Frame, Process, Thread
+from hangdoc.model.reach import Handler, ProcessReach
+from hangdoc.model.snapshot import Alarm, Frame, Process, Thread
 from hangdoc.track.activity import Interval, ProcessActivity
 from hangdoc.track.timeline import Timeline
 from hangdoc.track.usage import Usage
@@ -21,7 +22,11 @@ class TrackedProcess:
         """Each thread's whole stack, with the Python frames that it had when that was read."""
         self._gaps: tuple[str, ...] = ()
         self._frozen = 0.0
-        self._traced = False
+        self._traced = self._was_unwound = False
+        self._reach: ProcessReach | None = None
+        self._sought: dict[int | None, tuple[Frame, ...]] = {}
+        """The Python frames of the threads that are still in the wait in which the reading of reach found them."""
+        self._caught_at_reach: tuple[str, ...] = ()
 
     def note_look(self, look: ProcessLook, interval: Interval | None) -> None:
         """`interval` is None at the job's first look."""
@@ -39,9 +44,18 @@ class TrackedProcess:
             for thread in look.process.threads
             if thread.tid and (known := self._unwound.get(thread.tid)) and self._still_holds(thread, *known)
         }
+        self._sought = {
+            thread.tid: thread.frames
+            for thread in look.process.threads
+            if self._sought.get(thread.tid) == thread.frames and not self._has_just_moved(thread)
+        }
+
+    def note_reach(self, reach: ProcessReach) -> None:
+        self._reach, self._caught_at_reach = reach, self.seen.catches
+        self._sought = {thread.tid: thread.frames for thread in self.seen.threads}
 
     def note_native_look(self, native: NativeLook) -> None:
-        self._gaps = native.gaps
+        self._gaps, self._was_unwound = native.gaps, True
         if native.stacks is None:
             return
         for past in self._activity.threads.values():
@@ -93,9 +107,10 @@ class TrackedProcess:
             return False
         return self._timeline.now - max(past.moved or 0, past.computed or 0) >= stall
 
-    def process(self, curves: bool) -> Process:
-        """Return the process with all that is remembered of it. `curves` adds its samples."""
-        seen = self.seen
+    def process(self, curves: bool, alarm: Alarm | None) -> Process:
+        """Return the process with all that is remembered of it. `curves` adds its samples; `alarm` is the hook's."""
+        seen, reach = self.seen, self._reach
+        native_gaps = (gap for gap in self._gaps if not seen.blind or "No native" not in gap)
         return replace(
             seen,
             threads=tuple(map(self._thread, seen.threads)),
@@ -103,8 +118,22 @@ class TrackedProcess:
             frozen=self._frozen,
             host=self._host,
             samples=self.usage.samples() if curves else (),
-            gaps=(*seen.gaps, *(gap for gap in self._gaps if not seen.blind or "No native" not in gap)),
+            gaps=(*seen.gaps, *native_gaps, *(reach.gaps if reach else ())),
+            handlers=self._handlers(),
+            parked=reach.parked if reach and self.pid in self._sought else "",
+            alarm=seen.alarm or alarm,
+            unwound=self._was_unwound,
         )
+
+    def _handlers(self) -> tuple[Handler, ...] | None:
+        read = self._reach.handlers if self._reach else None
+        if read is None or self.seen.handlers is None or self.seen.catches != self._caught_at_reach:
+            return self.seen.handlers
+        return tuple(Handler(name, reach) for name, reach in read.items())
+
+    def _has_just_moved(self, thread: Thread) -> bool:
+        past = self._activity.threads.get(thread.tid or 0)
+        return not past or self._timeline.now in (past.moved, past.computed)
 
     def _still_holds(self, thread: Thread, unwound: Unwound, python: tuple[Frame, ...]) -> bool:
         past = self._activity.threads[thread.tid or 0]
@@ -121,4 +150,6 @@ class TrackedProcess:
             frames=known[0].frames if known else thread.frames,
             wait=past.wait if past else thread.wait,
             activity=self._activity.of(thread.tid),
+            reach=self._reach.threads.get(thread.tid or 0) if self._reach else None,
+            sought=thread.tid in self._sought,
         )

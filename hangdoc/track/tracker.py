@@ -14,6 +14,7 @@ from hangdoc.model.look import (
     Observation,
     Output,
     Pulse,
+    ReachLook,
     SpinProbe,
     Woken,
 )
@@ -63,6 +64,8 @@ class Tracker:
                     self.processes[pid].usage.note_gpu(busy, seen.used_bytes[pid])
             case NativeLook():
                 self.processes[seen.pid].note_native_look(seen)
+            case ReachLook():
+                self.processes[seen.pid].note_reach(seen.reach)
             case SpinProbe():
                 self.processes[seen.pid].note_spin_probe(seen.tid, seen.spinning)
             case CallProbe():
@@ -92,7 +95,11 @@ class Tracker:
         rumoured = status == 128 - KILLED or any(event.severity == "kill" for events in logged for event in events)
         kills = self.oom_kills.found([event for event in history if event.kind == "death"], status, rumoured)
         snapshot = Snapshot(
-            processes=tuple(each.process(curves) for each in self.processes.values() if each.was_looked_at or curves),
+            processes=tuple(
+                each.process(curves, self.history.alarm(pid))
+                for pid, each in self.processes.items()
+                if each.was_looked_at or curves
+            ),
             oom=shortage.join(logged, self.history.failures(), self.history.listings(), kills),
             kills=kills,
             history=history,

@@ -32,10 +32,11 @@ class Case:
         self.tracker, self.settings, self.catalogue = tracker, settings, catalogue
         self.done = Done()
         self._judged: tuple[Judge, Judgement] | None = None
+        self._suspected: Judgement | None = None
 
     def add(self, seen: Observation) -> None:
         self.tracker.add(seen)
-        self._judged = None
+        self._judged = self._suspected = None
         # An examination goes from look to look, so a pulse in the middle of one shows that it was cut short.
         if isinstance(seen, Pulse) and self.done.stage != "watching":
             self.done = policy.abandon(self.done, seen.at)
@@ -43,9 +44,17 @@ class Case:
     def judge(self) -> tuple[Judge, Judgement]:
         """Return the verdict on the living job, with the judge that holds its wait graph."""
         if not self._judged:
-            judge = Judge(Job(self.tracker.snapshot()))
+            judge = Judge(Job(self.tracker.snapshot(), self.catalogue.bystanders))
             self._judged = judge, verdict_of(judge, self.catalogue)
         return self._judged
+
+    def suspicion(self) -> Judgement:
+        """Return what the verdict would be if no Python thread or handler could reach anything."""
+        if not self._suspected:
+            judge, judgement = self.judge()
+            mattered = judge.rules.touching.mattered
+            self._suspected = Judge(judge.job, hopeful=True).whole_job() if mattered else judgement
+        return self._suspected
 
     def decide(self, ranks: Ranks = "alone", agreement: Agreement | None = None) -> Step:
         """Ask the policy what to do now, and take it as done."""

@@ -14,12 +14,14 @@ from hangdoc.track.tracker import Tracker
 from hangdoc.watch import probes
 from hangdoc.watch.case import Case, Step
 from hangdoc.watch.policy import Agreement, Ranks
+from hangdoc.watch.reach_plan import ReachPlan
 from hangdoc.watch.recording.entries import Decided, Entry, Header, PartEnded, Surroundings
 from hangdoc.watch.recording.writer import Recorder
 from hangdoc.watch.settings import Settings
 
 CAPTURE_SECONDS = 45.0
 """The least time that is allowed for capturing all the processes of a job."""
+MOST_LOOKS_FOR_REACH = 3
 
 
 class Examiner:
@@ -38,6 +40,7 @@ class Examiner:
         self.tracker = Tracker(root, settings.stall, host, command)
         self.case = Case(self.tracker, settings, catalogue)
         self.survey = Survey()
+        self._reach_plan = ReachPlan(self.case)
         self._record(Header.of(root, host, command, settings))
 
     def pulse(self) -> None:
@@ -57,15 +60,19 @@ class Examiner:
 
     def look(self) -> bool:
         """Look at the job, and probe the threads whose progress may only be apparent. Return False if it has ended."""
-        look = self.observer.look()
-        self.survey.note(each.process for each in look.processes)
-        self._add(look)
-        if not look.processes or not self.observer.tree.is_alive():
-            return False
-        self.sample_gpus()
+        for _ in range(MOST_LOOKS_FOR_REACH):
+            look = self.observer.look()
+            self.survey.note(each.process for each in look.processes)
+            self._add(look)
+            if not look.processes or not self.observer.tree.is_alive():
+                return False
+            self.sample_gpus()
+            if self._read_reach():
+                break
         judge, judgement = self.case.judge()
         suspects = probes.possible_spinners(self.tracker, judge, judgement)
         if suspects and all(self._spins(pid, tid) for pid, tid in suspects):
+            self._read_reach()
             return True
         if callers := probes.possible_callers(self.tracker, judge):
             self._add(probe := self.observer.probe_calls(callers, self.settings.stall))
@@ -115,6 +122,18 @@ class Examiner:
         self._record(Surroundings(environment))
         incident = Incident(snapshot, diagnosis or diagnose(snapshot, self.case.catalogue), environment, action=action)
         return redact(incident, self.survey.variables) if self.settings.redact else incident
+
+    def _read_reach(self) -> bool:
+        """Read reach if that is due. Return False if a thread ended meanwhile, as a timer that renews itself does."""
+        if not (wanted := self._reach_plan.wanted()):
+            return True
+        began = time.monotonic()
+        for found in self.observer.reach(wanted):
+            self._add(found)
+        self._reach_plan.note_reading(time.monotonic() - began)
+        _, judgement = self.case.judge()
+        unread = (node for node in judgement.dependencies.nodes if node.pid in wanted and not node.thread.reach)
+        return all(self.observer.has_thread(node.pid, node.thread.tid or 0) for node in unread if node.stack.has_python)
 
     def _spins(self, pid: int, tid: int) -> bool:
         self._add(probe := self.observer.probe_spin(pid, tid, self.tracker.processes[pid].is_in_native_call(tid)))

@@ -126,8 +126,9 @@ class Watch:
         action, due_at = step.action, None
         if action.kind == "wait" or (action.kind == "report" and not action.ends):
             changes_in = math.inf if action.changes_in is None else action.changes_in
-            judgement = self._examiner.case.judge()[1]
-            self._schedule.looked(self._tracker.timeline.now, cost, judgement.may_change_in, changes_in)
+            case = self._examiner.case
+            verdict_changes_in = min(case.judge()[1].may_change_in, case.suspicion().next_change_in)
+            self._schedule.looked(self._tracker.timeline.now, cost, verdict_changes_in, changes_in)
             due_at = self._schedule.due_at
         self._narrator.tell(step, due_at)
 

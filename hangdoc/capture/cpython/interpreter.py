@@ -76,6 +76,11 @@ class Interpreter:
                 break
         return {}
 
+    @property
+    def modules(self) -> int:
+        """The address of `sys.modules`, or zero if it was not found."""
+        return self._sys.get("modules", 0)
+
     def uncaught(self) -> str | None:
         """Return `Type: message` for the exception last printed as uncaught.
 

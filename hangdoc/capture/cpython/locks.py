@@ -4,6 +4,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hangdoc.capture.cpython import frames, layouts
 from hangdoc.capture.cpython.interpreter import Interpreter, is_in
 from hangdoc.capture.cpython.pyspy import PythonFrame
@@ -40,7 +42,7 @@ class Locks:
         """The wait of a thread blocked on `futex`, or None if that is no Python lock."""
         if tid not in self._interpreter.stacks:
             return None
-        lock = self._lock_at(futex, sp)
+        lock = self.lock_at(futex, sp)
         kind = KINDS.get(self._objects.type_name(lock))
         with suppress(Unreadable):
             if wait := self._standard_wait(tid, timed):
@@ -49,11 +51,13 @@ class Locks:
                 ident = self._objects.memory.word(lock + layouts.RLOCK_OWNER)
                 return self._owned(kind, timed, ident, self._claims.get(lock, []))
             if kind == "lock" and (claim := self._sole_claim(tid, lock)):
-                return self._owned(kind, timed, self._interpreter.stacks[claim.tid].thread_id, [claim])
+                wait = self._owned(kind, timed, self._interpreter.stacks[claim.tid].thread_id, [claim])
+                return replace(wait, inferred=True)
         simple_queue = self._objects.type_name(lock) == "_queue.SimpleQueue"
         return Wait(kind, timed, detail="a SimpleQueue" if simple_queue else "") if kind else None
 
-    def _lock_at(self, futex: int, sp: int) -> int:
+    def lock_at(self, futex: int, sp: int) -> int:
+        """Return the address of the Python lock behind a futex, or of something else if there is none."""
         memory = self._objects.memory
         with suppress(Unreadable):
             if 0 <= futex - sp < STACK_SEARCHED:

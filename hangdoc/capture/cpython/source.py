@@ -1,4 +1,4 @@
-"""Find, in the job's source, the `with` statement that took a lock."""
+"""Read in the job's source which `with` statement took a lock, and whether a wait is meant to last."""
 
 import ast
 import os
@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hangdoc import deadline
+from hangdoc.model.reach import Parking
 
 LARGEST_SOURCE = 1 << 20
 
@@ -29,6 +30,26 @@ def enclosing_items(pid: int, file: str, line: int) -> tuple[WithItem, ...]:
             items += [WithItem(item.context_expr.lineno, _name(item.context_expr)) for item in node.items]
         node = next((child for child in ast.iter_child_nodes(node) if _spans(child, line)), None)
     return tuple(items)
+
+
+def parking(pid: int, file: str, line: int) -> Parking:
+    """Return whether the statement on this line is one of the ways in which a service leaves its threads to work.
+
+    It may wait for an event that it has just made, which nothing can set, or for nothing but a KeyboardInterrupt.
+    """
+    node: ast.AST | None = _parse(pid, file)
+    found: Parking = ""
+    while node:
+        match node:
+            case ast.Try(body=[ast.Expr(value=ast.Call(func=ast.Attribute(attr="wait" | "run_forever"))) as only]):
+                caught = (ast.unparse(handler.type) for handler in node.handlers if handler.type)
+                if _spans(only, line) and any("KeyboardInterrupt" in names for names in caught):
+                    return "for an interrupt"
+            case ast.Call(func=ast.Attribute(value=ast.Call(func=maker, args=[]), attr="wait")):
+                if _name(maker).rpartition(".")[2] == "Event":
+                    found = "for good"
+        node = next((child for child in ast.iter_child_nodes(node) if _spans(child, line)), None)
+    return found
 
 
 def _name(expression: ast.expr) -> str:

@@ -10,7 +10,7 @@ from hangdoc.capture.forked import run_forked
 from hangdoc.linux import access, ancestor, procfs, ptrace
 from hangdoc.linux.arch import Architecture
 from hangdoc.linux.memory import WORD, Memory, as_words
-from hangdoc.linux.tasks import Syscall, is_transferring, parse_syscall
+from hangdoc.linux.tasks import Syscall, parse_syscall, survives_a_stop
 
 LARGEST_STACK = 1 << 20
 """The most bytes that are copied of one stack."""
@@ -71,13 +71,14 @@ def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> S
 
     with Memory(pid) as memory:
         untraceable = not access.may_read(pid)
-        transfers = {tid: call for tid in tids if (call := _call_not_to_interrupt(pid, tid, untraceable))}
-        threads += [
-            _copy_without_stopping(tid, call, memory, space, architecture, limit) for tid, call in transfers.items()
-        ]
+        left_running: dict[int, Syscall] = {}
         began = released = time.perf_counter()
         # No thread waits for the others to stop, so one that never does holds up none.
-        for tid in (tid for tid in tids if tid not in transfers):
+        for tid in tids:
+            # This is asked at the last moment, since a thread may enter such a call at any time.
+            if call := _call_not_to_interrupt(pid, tid, untraceable):
+                left_running[tid] = call
+                continue
             try:
                 ptrace.interrupt(tid)
                 pending.add(tid)
@@ -87,13 +88,16 @@ def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> S
                 released = time.perf_counter()
         while pending and take_next(STOP_DEADLINE):
             released = time.perf_counter()
+        for tid, call in left_running.items():
+            latest = parse_syscall(ancestor.syscall(pid, tid)) or call
+            threads.append(_copy_without_stopping(tid, latest, memory, space, architecture, limit))
     return StackCopy(threads, _living(pid, refused), _living(pid, sorted(pending)), released - began, limit)
 
 
 def _call_not_to_interrupt(pid: int, tid: int, untraceable: bool) -> Syscall | None:
     """Return the thread's system call if the thread must be copied without being stopped, or else None."""
     call = parse_syscall(ancestor.syscall(pid, tid))
-    return call if untraceable or is_transferring(pid, call) else None
+    return call if untraceable or not survives_a_stop(pid, call) else None
 
 
 def _copy_without_stopping(

@@ -11,7 +11,7 @@ from hangdoc.capture.forked import run_forked
 from hangdoc.capture.tools import ToolFailed
 from hangdoc.linux import ancestor, arch, ptrace
 from hangdoc.linux.memory import as_words
-from hangdoc.linux.tasks import is_transferring, parse_syscall
+from hangdoc.linux.tasks import parse_syscall, survives_a_stop
 
 MOST_THREADS = 64
 TIME_TO_FINISH = 5.0
@@ -39,7 +39,7 @@ def _follow(threads: Sequence[tuple[int, int]], deadline: float) -> bool:
     Nothing detaches: when this process ends, every thread runs on, with any signal that it was about to take.
     """
     for pid, tid in threads:
-        if not arch.HOST or is_transferring(pid, parse_syscall(ancestor.syscall(pid, tid))):
+        if not arch.HOST or not survives_a_stop(pid, parse_syscall(ancestor.syscall(pid, tid))):
             return False
         ptrace.interrupt(tid, ptrace.MARK_SYSCALLS)
     unseen = {tid for _, tid in threads}

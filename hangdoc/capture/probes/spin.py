@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from hangdoc.capture.forked import run_forked
 from hangdoc.capture.tools import ToolFailed
-from hangdoc.linux import arch, elf, procfs, ptrace
+from hangdoc.linux import ancestor, arch, elf, procfs, ptrace
 from hangdoc.linux.memory import Memory, as_words
+from hangdoc.linux.tasks import parse_syscall, survives_a_stop
 
 MOST_SAMPLES = 2500
 FIRST_SAMPLES = 40
@@ -66,7 +67,8 @@ def _samples_show_spin(pid: int, tid: int, native: bool) -> bool:
     deadline = time.monotonic() + TIME_ALLOWED
     with Memory(pid) as memory:
         while len(novel) < MOST_SAMPLES and time.monotonic() < deadline:
-            state = _sample(memory, tid)
+            may_stop = survives_a_stop(pid, parse_syscall(ancestor.syscall(pid, tid)))
+            state = _sample(memory, tid) if may_stop else None
             if state is None:
                 return False
             code = space.at(state.pc)

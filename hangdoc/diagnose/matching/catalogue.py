@@ -1,4 +1,4 @@
-"""The signatures in force: hangdoc's own, and the user's, which are checked as they are loaded."""
+"""The signatures and bystanders in force: hangdoc's own, and the user's, which are checked as they are loaded."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from hangdoc.diagnose.matching import example
+from hangdoc.diagnose.matching import bystander_check, example
 from hangdoc.diagnose.matching.match_scope import match_scope_of
 from hangdoc.diagnose.matching.matcher import PLACEHOLDER, Matcher
 from hangdoc.diagnose.matching.signature import FORMAT, Signature
+from hangdoc.diagnose.threads import catalogued
+from hangdoc.diagnose.threads.catalogued import Listed
 from hangdoc.diagnose.threads.job import Job
 from hangdoc.diagnose.verdict.judge import Judge
 from hangdoc.errors import HangdocError
@@ -31,13 +33,17 @@ class Entry(NamedTuple):
 
 
 class Catalogue:
-    """The built-in signatures and the user's. A user's signature replaces a built-in one with the same id."""
+    """The built-in signatures and the user's. A user's signature or bystander replaces a built-in one with its id."""
 
     def __init__(self, paths: Iterable[str | Path] = ()) -> None:
         self._users: dict[str, Entry] = {}
+        self._users_bystanders: list[Listed] = []
         for path in dict.fromkeys(file for given in paths for file in files(Path(given))):
             file = YamlFile(path)
             signature = check(file)
+            if not isinstance(signature, Signature):
+                self._users_bystanders += signature
+                continue
             if signature.id in self._users:
                 raise file.fault(("id",), f"{signature.id} is also the id of {self._users[signature.id].path}")
             self._users[signature.id] = Entry(signature, path, True)
@@ -50,6 +56,11 @@ class Catalogue:
     @cached_property
     def entries(self) -> dict[str, Entry]:
         return self._users | {name: entry for name, entry in _built_in().items() if name not in self._users}
+
+    @cached_property
+    def bystanders(self) -> tuple[Listed, ...]:
+        replaced = {entry.state.id for entry in self._users_bystanders}
+        return (*self._users_bystanders, *(entry for entry in catalogued.built_in() if entry.state.id not in replaced))
 
     def __iter__(self) -> Iterator[tuple[Signature, bool]]:
         return ((entry.signature, entry.users) for entry in self.entries.values())
@@ -72,8 +83,8 @@ def files(path: Path) -> list[Path]:
     return found
 
 
-def check(file: YamlFile) -> Signature:
-    """Return the file's signature, once it is valid and matches its own example.
+def check(file: YamlFile) -> Signature | list[Listed]:
+    """Return the file's signature or bystanders, once it is valid and matches its own examples.
 
     Raises HangdocError with the path, the line and the field at fault.
     """
@@ -82,6 +93,8 @@ def check(file: YamlFile) -> Signature:
     version = file.content.get("format")
     if str(version).isdigit() and str(version) != str(FORMAT):
         raise file.fault(("format",), f"this hangdoc reads format {FORMAT}, not {version}; upgrade hangdoc")
+    if "bystanders" in file.content:
+        return bystander_check.check(file)
     signature = file.convert(Signature)
     if not (signature.ring or any(not condition.optional for condition in signature.threads)):
         raise file.fault(("threads",), "a signature needs a `ring`, or a thread that is not optional")

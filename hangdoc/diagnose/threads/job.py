@@ -1,12 +1,15 @@
 """A snapshot, indexed: each thread with its stack and its roles, and each process with its children."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hangdoc.diagnose.threads.catalogued import Listed, Listing, built_in
 from hangdoc.diagnose.threads.roles import Role, Roles, knowledge
 from hangdoc.diagnose.threads.stacks import Stack, Stacks, culprit
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Event, Process, Snapshot, Thread, Wait
+
+HOUSEKEEPING: frozenset[Role] = frozenset(["housekeeping"])
 
 
 @dataclass(slots=True, eq=False)
@@ -15,6 +18,8 @@ class Node:
     thread: Thread
     stack: Stack
     roles: frozenset[Role]
+    listed: Listed | None = None
+    """Its entry in the catalogue of bystanders."""
 
     @property
     def pid(self) -> int:
@@ -30,7 +35,17 @@ class Node:
 
     @property
     def in_background(self) -> bool:
-        return "housekeeping" in self.roles or "runtime" in self.roles
+        return not self.roles.isdisjoint(("housekeeping", "runtime", "abandoned"))
+
+    @property
+    def serves_only(self) -> str:
+        """For a tracker's thread, its library. It ends no wait outside that, and is like any thread for one inside."""
+        return self.listed.library if self.listed and self.listed.state.wakes == "its library" else ""
+
+    @property
+    def only_passes_on(self) -> bool:
+        """Whether it runs to any purpose only when another thread wakes it, so that its timers count for nothing."""
+        return self.in_background and not self.serves_only
 
     @property
     def holds_up_exit(self) -> bool:
@@ -52,29 +67,31 @@ class Node:
     def last_progress(self) -> float | None:
         """Seconds since the thread last made progress, or None if it has made none.
 
-        Wake-ups and small messages count as heartbeats, not progress, in a background thread, in one that polls for its
-        peers, and in a library's native thread until its stack has been read.
+        Wake-ups and small messages count as heartbeats, not progress, in a thread that only passes work on, in one that
+        polls for its peers, and in a library's native thread until its stack has been read.
         """
         activity = self.thread.activity
         computed = None if activity.spinning else activity.computed
         unread = self.process.python and not (self.stack.frames or self.is_main or self.process.blind)
-        moved = None if self.in_background or unread or "rendezvous" in self.roles else activity.moved
+        moved = None if self.only_passes_on or unread or "rendezvous" in self.roles else activity.moved
         return moved if computed is None else computed if moved is None else min(computed, moved)
 
 
 class Job:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, bystanders: Sequence[Listed] = ()) -> None:
+        """`bystanders` is the catalogue in force; by default, the built-in one."""
         self.snapshot = snapshot
         self.processes = {process.pid: process for process in snapshot.processes}
         everyone = [(process, thread) for process in snapshot.processes for thread in process.threads]
         self.stacks = Stacks((thread.frames for _, thread in everyone), knowledge().plumbing)
-        roles = Roles(self.stacks)
+        roles, listing = Roles(self.stacks), Listing(self.stacks, bystanders or built_in())
         self.nodes: list[Node] = []
         self.living: dict[int, list[Node]] = {pid: [] for pid in self.processes}
         self._by_id: dict[tuple[int, int | None], Node] = {}
         for process, thread in everyone:
             stack = self.stacks.of[thread.frames]
-            self.nodes.append(node := Node(process, thread, stack, roles.of(process, thread, stack)))
+            own, listed = roles.of(process, thread, stack), listing.of(process, thread, stack)
+            self.nodes.append(node := Node(process, thread, stack, own | HOUSEKEEPING if listed else own, listed))
             if thread.tid is not None:
                 self.living[process.pid].append(node)
                 self._by_id[process.pid, thread.tid] = node
@@ -111,6 +128,11 @@ class Job:
         while (process := self.processes.get(found[-1])) and process.ppid not in found:
             found.append(process.ppid)
         return found
+
+    def is_helper(self, pid: int) -> bool:
+        """Return whether the catalogue lists the process as a tracker's."""
+        main = self.main(pid)
+        return bool(main and main.serves_only)
 
     def is_launcher(self, pid: int) -> bool:
         main = self.main(pid)

@@ -70,7 +70,7 @@ def worlds(job: Job) -> dict[int, World]:
     neighbours: dict[int, list[int]] = {pid: [] for pid in job.processes}
     links = [(pid, peer) for pid, process in job.processes.items() for peer in process.socket_peers]
     for one, other in [*links, *pairwise(ranked)]:
-        if other in neighbours:
+        if other in neighbours and not (job.is_helper(one) or job.is_helper(other)):
             neighbours[one].append(other)
             neighbours[other].append(one)
     found: dict[int, World] = {}

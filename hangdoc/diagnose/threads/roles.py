@@ -14,6 +14,7 @@ from hangdoc.yaml_file import load_own
 
 Role = Literal[
     "housekeeping",
+    "abandoned",
     "runtime",
     "futile-timeout",
     "by-design",
@@ -26,9 +27,15 @@ Role = Literal[
     "event-wait",
     "event-loop",
     "alarm",
+    "deadline",
+    "starting",
+    "worker",
+    "shell",
     "exiting",
     "past-python",
 ]
+NEVER_THE_USERS: tuple[Role, ...] = ("runtime", "futile-timeout")
+"""These roles set a thread's timers aside, so no thread has them while it is in the user's code."""
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -76,5 +83,6 @@ class Roles:
     def _matching(self, stack: Stack, name: str, program: str, wait: WaitKind) -> Iterator[Role]:
         for role, rule in (*self._by_stack.get(stack, ()), *(self._by_name if name or program else ())):
             named = all(compiled(p).search(text) for p, text in ((rule.name, name), (rule.program, program)) if p)
-            if named and (not rule.wait or wait in rule.wait):
+            is_users = role in NEVER_THE_USERS and stack.site in stack.users[:1]
+            if named and not is_users and (not rule.wait or wait in rule.wait):
                 yield role

@@ -20,37 +20,11 @@ plumbing:
   - '^\[kernel]!_*(switch_to|(preempt_)?schedule|entry_SYSCALL|do_syscall|system_call|ret_f|el0|invoke_syscall|x64_sys_call)'
 
 roles:
-  # Never starts "can still run", but passes it on. Only its CPU time counts as progress.
-  housekeeping:
-    - at: '!Eigen::\w*ThreadPool\w*<.*>::(WaitForWork|WorkerLoop)\('
-    - at: '::(UnboundedWorkQueue::PooledThreadFunc|BackgroundWorker::WorkerLoop|HostStream::WorkLoop|WorkerThread::WorkLoop)\('
-    - at: '::EagerExecutor::Run\(\)'
-      wait: [futex]
-    - at: 'StartMemoryLoggerThread|::Model::OptimizeLoop\(|ModelDatasetOp.*::(Optimize|Model)Thread|::SlowOperationAlarm::AlarmLoop|SigtermNotifier::StartListenerThread'
-    - at: '!blas_thread_server|!gomp_thread_start|!(c10::ThreadPool::main_loop|torch::autograd::ReadyQueue::pop|tbb::.*private_worker::run)'
-    - frames: '!__kmp_fork_barrier'
-    - at: '!(background_work_sleep_once|background_thread_entry)|jemalloc_bg_thd'
-    - name: '^(jemalloc_bg_thd|cuda-EvtHandlr|cuda[0-9a-f]{8,})'
+  # The role `housekeeping` is that of every thread in the catalogue of bystanders, which is in hangdoc/bystanders.
+
+  # The interpreter has parked it for good, as it finalises.
+  abandoned:
     - frames: '!PyThread_hang_thread'
-    - at: '/multiprocessing/pool\.py:(_handle_workers|_wait_for_updates|_handle_tasks|_handle_results)$'
-    - at: '/multiprocessing/pool\.py:worker$'
-      calls: '/queues\.py:get\b'
-    - at: '/concurrent/futures/thread\.py:_worker$'
-    - at: '/concurrent/futures/process\.py:(wait_result_broken_or_wakeup|_queue_management_worker|_process_worker)$'
-    - frames: '/multiprocessing/queues\.py:_feed$'
-      wait: [lock]
-    - frames: '/multiprocessing/resource_sharer\.py:_serve$'
-    - at: '/multiprocessing/(forkserver|resource_tracker|semaphore_tracker)\.py:main$'
-    - at: '/tqdm/_monitor\.py:run$'
-    - at: '/event_file_writer\.py:_?run$'
-      calls: '/queue\.py:get\b|/threading\.py:wait\b'
-    - at: '/event_file_writer\.py:get$'
-    - at: '/logging/handlers\.py:(_monitor|dequeue)$'
-    - at: '/torch/utils/data/_utils/pin_memory\.py:(_pin_memory_loop|do_one_step)$'
-    - at: '/torch/utils/data/_utils/worker\.py:_worker_loop$'
-      calls: '/queues\.py:get\b'
-    - at: '/torch/_inductor/.*:run$'
-      wait: [sleep]
 
   # Serves peers. Its clock and its listener stand for the outside, until every rank is in view and one is in a collective.
   runtime:
@@ -67,8 +41,26 @@ roles:
   futile-timeout:
     - at: '/torch/utils/data/dataloader\.py:_try_get_data$'
     - at: '!gloo::transport::tcp::UnboundBuffer::wait(Recv|Send)'
-    - at: '/(py_dataset_adapter|data_utils)\.py:(get|_wait_queue|_run)$'
+    - at: '/(tf_)?keras/([^:\n]*/)?(py_dataset_adapter|data_utils)\.py:(get|_wait_queue|_run)$'
       wait: [lock]
+
+  # Its timeout may end the job's wait with an error. That is so unless it has been seen to come round again.
+  deadline:
+    - at: '/torch/utils/data/dataloader\.py:_try_get_data$'
+    - at: '!gloo::transport::tcp::UnboundBuffer::wait(Recv|Send)'
+    - frames: '!faulthandler_thread'
+
+  # A worker that has yet to unpickle its arguments, and so to open the semaphores among them.
+  starting:
+    - frames: '/multiprocessing/spawn\.py:prepare$'
+    - at: '/multiprocessing/spawn\.py:(_main|spawn_main)$'
+      wait: [running, read, disk]
+
+  worker:
+    - frames: '/multiprocessing/(process\.py:_bootstrap|spawn\.py:_main)$'
+
+  shell:
+    - program: &shells '^(sh|bash|dash|ash|zsh|ksh|csh|tcsh|fish)$'
 
   by-design:
     - at: '/training/server_lib\.py:join$|/data/experimental/service/server_lib\.py:join$'
@@ -104,7 +96,8 @@ roles:
 
   # However it waits or polls, it waits for its children.
   launcher:
-    - program: '^(sh|bash|dash|ash|zsh|ksh|csh|tcsh|fish|xargs|parallel|make|time|timeout|uv|sudo|tini|dumb-init|docker-init)$'
+    - program: *shells
+    - program: '^(xargs|parallel|make|time|timeout|uv|sudo|tini|dumb-init|docker-init)$'
     - program: '^(mpirun|mpiexec|orterun|orted|prterun|prted|hydra_pmi_proxy|mpirun\.openmpi|mpiexec\.hydra)$'
     - frames: '/torch/distributed/elastic/agent/server/api\.py:_invoke_run$|/torch/multiprocessing/spawn\.py:join$'
     - frames: '/deepspeed/launcher/launch\.py:main$|/horovod/runner/launch\.py:run_commandline$'
@@ -125,7 +118,7 @@ roles:
     - at: '/asyncio/base_events\.py:_run_once$|/asyncio/runners\.py:run$'
       wait: [poll]
 
-  # A pending `threading.Timer`, which is how Python puts a deadline on a child.
+  # A pending `threading.Timer`.
   alarm:
     - calls: '/threading\.py:_bootstrap > _bootstrap_inner > run > wait > wait$'
 

@@ -1,27 +1,19 @@
 """What a stack says: where the thread really is, which call it made there, and which line is the user's."""
 
-import re
 from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 
 from hangdoc.diagnose.threads.labels import Labels, bare_name, label
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Frame
+from hangdoc.source_files import is_users_file, package_of
 
-NOT_THE_USERS = re.compile(
-    r"/(site|dist)-packages/|/lib(64)?/python\d[\d.]*t?/|^<(?!stdin|ipython|python-input)|/hangdoc/hook/|\.runfiles/"
-)
 AUTOGRAPH = "tf__"
 DEEPEST_CALL = 8
 
 
-@lru_cache(maxsize=4096)
-def _is_users_file(file: str) -> bool:
-    return not NOT_THE_USERS.search(file)
-
-
 def users_frames(frames: Iterable[Frame]) -> list[Frame]:
-    return [frame for frame in frames if frame.kind == "python" and frame.file and _is_users_file(frame.file)]
+    return [frame for frame in frames if frame.kind == "python" and frame.file and is_users_file(frame.file)]
 
 
 def culprit(pid: int, frame: Frame) -> Culprit:
@@ -60,6 +52,21 @@ class Stack:
     @cached_property
     def users(self) -> list[Frame]:
         return users_frames(self.frames)
+
+    @cached_property
+    def site(self) -> Frame | None:
+        """The innermost frame that is not plumbing."""
+        return self.frames[self.telling[0]] if self.telling else None
+
+    @cached_property
+    def inside(self) -> tuple[Frame, ...]:
+        """The frames inside the innermost one of the user's."""
+        return self.frames[: self.frames.index(self.users[0])] if self.users else self.frames
+
+    @cached_property
+    def packages(self) -> frozenset[str]:
+        """The installed packages that those frames belong to."""
+        return frozenset(filter(None, (package_of(frame.file or "") for frame in self.inside)))
 
     @cached_property
     def entry(self) -> Frame | None:

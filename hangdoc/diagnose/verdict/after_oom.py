@@ -1,18 +1,21 @@
-"""Verdict rule 2: after a failed allocation, hangdoc ignores some wakers in two cases.
+"""After a failed allocation, hangdoc ignores some wakers in two cases.
 
 One is a process that is exiting on the error. The other is a main thread that has been blocked in a framework call
 since before the failure.
 """
 
 import os
+import re
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.stacks import users_frames
 from hangdoc.diagnose.verdict.graph import Source, Wakers
+from hangdoc.diagnose.verdict.touching import Touching
 from hangdoc.model.snapshot import SCRIPT
 
 LAG = 2.0
 """Seconds by which hangdoc may hear of a failure and of what followed it in the wrong order."""
+HANDLING_EXIT = re.compile(r":__del__$|!(Py_Exit|_?Py_?HandleSystemExit\w*|handle_system_exit|_?PyErr_PrintEx)$")
 
 
 def exiting_for(job: Job, pid: int) -> float | None:
@@ -22,6 +25,8 @@ def exiting_for(job: Job, pid: int) -> float | None:
     if not main or not events or not _has_left_its_script(job, main):
         return None
     last = events[-1]
+    if last.kind == "exit" and not _exit_is_under_way(job, main):
+        return None
     age = snapshot.observed if last.age is None else last.age
     failures = [event.age for event in snapshot.oom if event.severity == "error" and event.age is not None]
     just_before = last.kind == "exit" and any(-LAG <= failed - age <= snapshot.stall for failed in failures)
@@ -41,13 +46,25 @@ def _has_left_its_script(job: Job, main: Node) -> bool:
     return plain and not (main.stack.outermost and main.stack.outermost.function in SCRIPT)
 
 
-def wakers_of_exit(job: Job, main: Node) -> Wakers:
+def _exit_is_under_way(job: Job, main: Node) -> bool:
+    """Return whether a SystemExit has left the script. It can be caught, and a greenlet's stack shows no script."""
+    if "exiting" in main.roles or not main.stack.has_python or job.events(main.pid)[-1].kind == "shutdown":
+        return True
+    return any(map(HANDLING_EXIT.search, main.stack.labels))
+
+
+def wakers_of_exit(job: Job, main: Node, touching: Touching) -> Wakers:
     """Return the wakers of a main thread that is exiting after a failed allocation.
 
     The progress of the threads that the exit waits for counts; their timers and sockets do not.
     """
     joining = any(text.endswith("/threading.py:_shutdown") for text in main.stack.labels)
-    threads = job.living[main.pid]
+    trackers = touching.trackers_of(main)
+
+    def counts(node: Node) -> bool:
+        return node.holds_up_exit or not node.serves_only or node.serves_only in trackers
+
+    threads = filter(counts, job.living[main.pid])
     queue = [main, *(node for node in threads if node is not main and (node.holds_up_exit or not joining))]
     seen, pids = set(queue), set[int]()
     wakers = Wakers(witnesses=queue)
@@ -58,14 +75,15 @@ def wakers_of_exit(job: Job, main: Node) -> Wakers:
             wakers.sources.append((Source.STOPPED, "is stopped"))
         elif wait.kind == "disk":
             wakers.sources.append((Source.OUTSIDE, "waits for the disk"))
-        elif uncounted and not node.in_background and ran is not None and ran < job.snapshot.stall:
+        elif uncounted and not node.only_passes_on and ran is not None and ran < job.snapshot.stall:
             wakers.sources.append((Source.OUTSIDE, "still runs, and what it does cannot be read"))
         elif wait.kind == "running" and not node.thread.activity.spinning:
             wakers.sources.append((Source.RUNNING, "is running"))
         awaited = [holder] if (holder := job.holder(node)) else []
         for pid in _processes_awaited(job, node) - pids:
             pids.add(pid)
-            awaited += job.living.get(pid, [])
+            trackers |= touching.trackers_of(node)
+            awaited += filter(counts, job.living.get(pid, []))
         queue += [other for other in awaited if other not in seen]
         seen.update(awaited)
     return wakers

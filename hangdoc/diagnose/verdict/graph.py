@@ -1,6 +1,6 @@
 """The wait graph: it leads from each thread to whatever could wake it, and on to the threads that can run unaided."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -24,8 +24,10 @@ class Source(Enum):
 class Group(NamedTuple):
     """Several threads as one vertex, so that n waits on a process of n threads make 2n edges and not n²."""
 
-    kind: Literal["threads", "framework", "non-daemon", "alarms", "exit", "ranks"]
+    kind: Literal["threads", "reachers", "handler", "non-daemon", "exit", "ranks"]
     pid: int
+    of: Hashable = None
+    """For `threads`, the Subject that they could touch; for `reachers`, the waiter; for `handler`, the signal."""
 
 
 Vertex = Node | Group

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.words import who
+from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline, Deadlines
 from hangdoc.diagnose.verdict.graph import Dependencies, Group, Origin, Source, Vertex, WaitGraph
 from hangdoc.diagnose.verdict.rings import find_ring
 from hangdoc.diagnose.verdict.wakers import WakerRules
@@ -34,6 +35,15 @@ class Judgement:
     """Seconds until the verdict could turn graver with nothing happening in the job."""
     others_matter: bool = False
     """Beside a partial verdict, there is more than helpers and servers."""
+    deadline: Deadline | None = None
+    """The job's own deadline, which is all that keeps it from being hung."""
+    part: tuple[int, ...] = ()
+    """The processes that a deadline too far off to wait for would have ended."""
+
+    @property
+    def next_change_in(self) -> float:
+        """The same as `may_change_in`, unless the verdict is as grave as it can be."""
+        return math.inf if self.verdict in BEYOND_WAKING else self.may_change_in
 
     @property
     def rests_on_outdated_stacks(self) -> bool:
@@ -43,30 +53,36 @@ class Judgement:
 
 
 class Judge:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, hopeful: bool = False) -> None:
+        """A `hopeful` judge takes every Python thread and handler to reach nothing. Its verdict is never acted on."""
         self.job, self._snapshot = job, job.snapshot
-        self.rules = WakerRules(job)
+        self.rules = WakerRules(job, hopeful)
         self.graph = WaitGraph(self.rules)
+        self._deadlines = Deadlines(job, self.graph, self.rules.touching)
         self._rings: dict[Dependencies, list[Node]] = {}
+        self._progress: dict[Dependencies, float | None] = {}
+        self._deadlines_on: dict[tuple[Dependencies, bool], list[Deadline]] = {}
 
     def whole_job(self) -> Judgement:
         root = self._snapshot.processes[0].pid
         units = [self._unit(start) for start in self._starts()]
+        children = [child for unit in units if (child := self._awaited_child(unit))]
         leaving = [self._unit(main) for pid in self.rules.exiting if (main := self.job.main(pid))]
         stuck = [unit for unit in units if unit.verdict in BEYOND_WAKING]
         stuck.sort(key=self._nearness_to_cause)
         if len(stuck) == len(units):
-            judgement = self._within_sweep(stuck[0]) or replace(stuck[0], pids=(root,))
+            judgement = self._within_sweep(stuck[0]) or self._under_deadline(stuck) or replace(stuck[0], pids=(root,))
         elif own := [u for u in stuck if u.verdict == "deadlocked" or self.job.processes[u.pids[0]].python]:
             judgement = replace(own[0], pids=tuple(pid for unit in own for pid in unit.pids), partial=True)
         else:
             living = [unit for unit in units if unit.verdict not in BEYOND_WAKING]
-            judgement = self._hung_on_exit(leaving) or self._of_living(living, root)
+            hung = next((child for child in children if child.verdict in BEYOND_WAKING), None)
+            judgement = self._hung_on_exit(leaving) or hung or self._of_living(living, root)
         about = set(judgement.pids)
         others = [unit for unit in units if unit.pids[0] not in about and unit.verdict not in BEYOND_WAKING]
         return replace(
             self._against_progress_mark(judgement),
-            may_change_in=min(map(self._may_change_in, [*units, *leaving])),
+            may_change_in=min(map(self._may_change_in, [*units, *leaving, *children])),
             others_matter=len(units) == 1 or any(map(self._matters, others)),
         )
 
@@ -80,7 +96,51 @@ class Judge:
         hung = [unit for unit in leaving if unit.verdict == "hung"]
         return replace(hung[0], pids=tuple(unit.pids[0] for unit in hung), partial=True) if hung else None
 
+    def _under_deadline(self, stuck: list[Judgement]) -> Judgement | None:
+        """Narrow the verdict to what the job's own deadline would have ended, so that its parent can go on."""
+        unit = next((unit for unit in stuck if unit.part), None)
+        return replace(unit, pids=unit.part, partial=True) if unit else None
+
+    def _awaited_child(self, unit: Judgement) -> Judgement | None:
+        """Judge the one Python child that a living parent waits for, or whose output is all that keeps it moving.
+
+        Whatever else the parent could do is a deadline on that child.
+        """
+        job, parent = self.job, unit.start
+        if not isinstance(parent, Node) or unit.verdict in BEYOND_WAKING or not parent.process.python:
+            return None
+        wait, own = parent.wait, [pid for pid in job.children.get(parent.pid, ()) if not job.is_helper(pid)]
+        peers = {*wait.peers, *(peer for each in wait.channels if each.output for peer in each.peers)}
+        polls = wait.kind == "sleep" and "subprocess.py:" in parent.stack.call
+        awaited = own if polls else [pid for pid in own if pid in peers]
+        if len(awaited) != 1 or (wait.kind not in ("child", "read", "poll") and not polls):
+            return None
+        child = self._unit(job.main(awaited[0]) or Group("exit", awaited[0]))
+        python = any(node.process.python for node in child.dependencies.nodes)
+        if not python or parent in child.dependencies.vertices:
+            return None
+        tree = set(job.tree(awaited[0]))
+        for origin in unit.dependencies.origins if child.verdict in BEYOND_WAKING else ():
+            if origin.node and origin.node.pid not in tree:
+                due_in = origin.node.wait.expires_in if "alarm" in origin.node.roles else None
+                child = self._awaiting(child, [Deadline(origin.node, origin.why, due_in)])
+        return replace(child, pids=child.part or (awaited[0],), partial=True)
+
+    def _awaiting(self, unit: Judgement, deadlines: list[Deadline]) -> Judgement:
+        """Spare a part that nothing can wake while the job has a deadline on it that is worth waiting for."""
+        stall = self._snapshot.stall
+        near = next((each for each in deadlines if each.is_worth_waiting_for(unit.stalled_for, stall)), None)
+        if not near:
+            return replace(unit, part=next((each.part for each in deadlines if each.part), unit.part))
+        reason = f"the job has a deadline of its own: {who(self.job, near.node)} {near.why}"
+        if unit.stalled_for < stall:
+            return replace(unit, verdict="working", reason="", deadline=near)
+        return replace(unit, verdict="stalled", reason=reason, deadline=near)
+
     def _may_change_in(self, unit: Judgement) -> float:
+        if unit.deadline:
+            multiple = 1 if unit.verdict == "working" else LONGEST_WAIT
+            return multiple * self._snapshot.stall - unit.stalled_for
         if not unit.dependencies.origins and not (unit.stalled_for and self._snapshot.since_last_look):
             return 0  # A second look could prove a deadlock.
         left = self._snapshot.stall - unit.stalled_for
@@ -134,8 +194,28 @@ class Judge:
         return None
 
     def _unit(self, start: Vertex) -> Judgement:
+        unit = self._by_wakers(start)
+        if unit.verdict not in BEYOND_WAKING:
+            return unit
+        exiting = any(node.pid in self.rules.exiting for node in unit.dependencies.nodes)
+        if (unit.dependencies, exiting) not in self._deadlines_on:
+            found = self._deadlines.on(unit.dependencies, unit.stalled_for, exiting)
+            self._deadlines_on[unit.dependencies, exiting] = found
+        return self._awaiting(unit, self._deadlines_on[unit.dependencies, exiting])
+
+    def _last_progress(self, dependencies: Dependencies) -> float | None:
+        """Return the seconds since any progress. A thread that polls may be looking at what any other thread does."""
+        if dependencies not in self._progress:
+            polled = {self.rules.everyone(node) for node in dependencies.nodes if _polls(node)}
+            ages = [each.last_progress for each in (dependencies, *map(self.graph.dependencies, polled))]
+            self._progress[dependencies] = min((age for age in ages if age is not None), default=None)
+        return self._progress[dependencies]
+
+    def _by_wakers(self, start: Vertex) -> Judgement:
         snapshot, dependencies = self._snapshot, self.graph.dependencies(start)
-        quiet = snapshot.observed if dependencies.last_progress is None else dependencies.last_progress
+        last_progress = None if start.pid in self.rules.exiting else self._last_progress(dependencies)
+        last_progress = dependencies.last_progress if last_progress is None else last_progress
+        quiet = snapshot.observed if last_progress is None else last_progress
         if snapshot.since_progress_mark is not None:
             quiet = min(quiet, snapshot.since_progress_mark)
         if start.pid in self.rules.exiting:
@@ -147,9 +227,7 @@ class Judge:
             if ring and all(node.wait.kind == "gil" or node.thread.activity.ran != 0 for node in ring):
                 return replace(base, verdict="deadlocked", reason="its threads wait for each other", ring=ring)
         running = Source.RUNNING in dependencies.by_source
-        if (dependencies.last_progress == 0 or snapshot.since_progress_mark == 0) or (
-            running and not snapshot.observed
-        ):
+        if last_progress == 0 or snapshot.since_progress_mark == 0 or (running and not snapshot.observed):
             return self._working(base)
         if resting := self._resting(start, dependencies, quiet):
             sleeps = resting.source in (Source.SLEEP, Source.NAP)
@@ -210,11 +288,13 @@ class Judge:
         dependencies = judgement.dependencies
         moving = (node for node in dependencies.nodes if self._recent(node.last_progress))
         found = [*(Origin(Source.RUNNING, "still moves", node) for node in moving), *dependencies.origins]
+        if judgement.deadline:
+            found.insert(0, Origin(Source.TIMEOUT, judgement.deadline.why, judgement.deadline.node))
         if not found:
             return f"Process {judgement.start.pid} has not yet been quiet for --stall."
         _, why, node = found[0]
         if not node:
-            return f"{why.capitalize()}."
+            return f"{why[0].upper()}{why[1:]}."
         where = f" of process {node.pid}" if len(self.job.processes) == 1 else ""
         return f"{who(self.job, node)}{where} {why}."
 
@@ -223,6 +303,13 @@ class Judge:
 
     def _says(self, origin: Origin) -> str:
         return f"{who(self.job, origin.node)} {origin.why}" if origin.node else origin.why
+
+
+def _polls(node: Node) -> bool:
+    wait = node.wait
+    looks_again = wait.timed and wait.kind in ("lock", "futex", "semaphore") and wait.holder is None
+    has_purpose = not node.in_background and "futile-timeout" not in node.roles and node.stack.has_python
+    return node.thread.activity.spinning or (looks_again and has_purpose)
 
 
 def _task(main: Node) -> tuple[object, ...]:

@@ -13,7 +13,9 @@ def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node])
             return wakers.known or (wakers.possible if vertex.kind == "threads" else [])
         if vertex.wait.kind in ("read", "poll"):
             return []
-        return wakers.known or (wakers.possible if vertex.wait.kind == "write" else [])
+        if wakers.known or vertex.wait.kind != "write":
+            return wakers.known
+        return [waker for waker in wakers.possible if isinstance(waker, Group) and waker.pid == vertex.pid]
 
     def with_reads(vertex: Vertex) -> list[Vertex]:
         """Like `successors`, but also follow reads from one main thread to another.

@@ -1,37 +1,44 @@
-"""Verdict rule 1: what could end each kind of wait."""
+"""What could end each kind of wait."""
+
+from functools import cached_property
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.ranks import worlds
 from hangdoc.diagnose.verdict import after_oom
 from hangdoc.diagnose.verdict.graph import Group, Source, Vertex, Wakers
+from hangdoc.diagnose.verdict.signals import SignalRules
+from hangdoc.diagnose.verdict.touching import Subject, Touching
 from hangdoc.model.snapshot import Channel
 
-DEAF_TO_SIGNALS = ("mutex", "rwlock", "gil", "stopped", "running")
-# A handler for one of these is how a service is told to go on.
-ORDERS = ("HUP", "USR1", "USR2")
+ON_OTHER_PROCESSES = ("child", "file-lock", "read", "write", "poll")
 
 
 class WakerRules:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, hopeful: bool = False) -> None:
+        """`hopeful` is as for Touching."""
         self._job = job
         self.worlds = worlds(job)
+        self.touching = Touching(job, hopeful)
+        self._signals = SignalRules(job, self.touching, self.worlds)
         self.exiting = {pid: age for pid in job.processes if (age := after_oom.exiting_for(job, pid)) is not None}
-        self._has_lost_a_worker = any(event.kind in ("death", "thread-exception") for event in job.snapshot.history)
-        self._bystanders = {
-            pid: found for pid in job.processes if (found := after_oom.bystanders(job, pid)) is not None
-        }
+        self.set_aside = {pid: found for pid in job.processes if (found := after_oom.bystanders(job, pid)) is not None}
+        """For each process that is in a framework's call since before a failed allocation, the threads outside it."""
 
     def __call__(self, vertex: Vertex) -> Wakers:
         if isinstance(vertex, Group):
             return self._of_group(vertex)
         if vertex.is_main and vertex.pid in self.exiting:
-            return after_oom.wakers_of_exit(self._job, vertex)
+            return after_oom.wakers_of_exit(self._job, vertex, self.touching)
         wakers = Wakers()
         self._add_wait(vertex, wakers)
         if vertex.wait.kind != "stopped":
             self._add_circumstances(vertex, wakers)
-            self._add_signals(vertex, wakers)
+            self._signals.add(vertex, wakers)
         return wakers
+
+    def everyone(self, node: Node) -> Group:
+        """Return all the threads of a thread's process, apart from trackers that it has nothing to do with."""
+        return Group("threads", node.pid, self.touching.subject(node, Subject("anything")))
 
     def _of_group(self, group: Group) -> Wakers:
         job, pid = self._job, group.pid
@@ -40,36 +47,42 @@ class WakerRules:
             gone = any(ancestor in job.dead for ancestor in job.lineage(pid))
             return Wakers([] if gone else [(Source.OUTSIDE, f"process {pid} could not be read")])
         if group.kind == "ranks":
-            # torchrun's agent has a socket to every rank, but takes no part in their collectives.
-            members = self.worlds[pid].participants
-            first = next((process.pid for process in members if process.threads), pid)
-            # All ranks share one vertex, or n of them would make n² edges.
-            return Wakers(
-                possible=[Group("threads", p.pid) for p in members] if pid == first else [Group("ranks", first)]
-            )
+            return self._of_ranks(pid)
+        if group.kind == "handler":
+            return self._signals.of_handler(pid, str(group.of))
+        if group.kind == "reachers" and isinstance(group.of, tuple):
+            return Wakers(possible=self.touching.reachers(*group.of))
         if group.kind == "exit" and job.is_launcher(pid):
             # A shell may be busy itself, or at its prompt, while children run in the background.
             own: list[Vertex] = [main] if main and (main.at_prompt or main.wait.kind == "running") else []
-            return Wakers(known=[*(Group("exit", child) for child in job.children[pid]), *own])
+            children = [child for child in job.children[pid] if not job.is_helper(child)] or job.children[pid]
+            return Wakers(known=[*(Group("exit", child) for child in children), *own])
         if main and (group.kind == "exit" or (group.kind == "threads" and pid in self.exiting)):
             return Wakers(known=[main])
-        if group.kind == "non-daemon":
-            joined: list[Vertex] = [node for node in threads if node.holds_up_exit]
-            return Wakers(known=joined) if joined else Wakers(possible=[*threads])
-        if group.kind == "alarms":
-            return Wakers(possible=[node for node in threads if "alarm" in node.roles])
-        excluded = self._bystanders[pid] if group.kind == "framework" else ()
-        return Wakers(possible=[node for node in threads if node not in excluded])
+        if group.kind == "non-daemon" and (joined := [node for node in threads if node.holds_up_exit]):
+            return Wakers(known=[*joined])
+        subject = group.of if isinstance(group.of, Subject) else Subject("anything")
+        excluded = self.set_aside.get(pid, ()) if subject.kind == "native" else ()
+        return Wakers(possible=[vertex for vertex in self.touching.who_could(pid, subject) if vertex not in excluded])
+
+    def _of_ranks(self, pid: int) -> Wakers:
+        # torchrun's agent has a socket to every rank, but takes no part in their collectives.
+        members = self.worlds[pid].participants
+        first = next((process.pid for process in members if process.threads), pid)
+        if pid != first:  # All ranks share one vertex, or n of them would make n² edges.
+            return Wakers(possible=[Group("ranks", first)])
+        callers = [node for process in members for node in self._job.living[process.pid] if "collective" in node.roles]
+        packages = frozenset[str | int]().union(*(node.stack.packages for node in callers))
+        subject = Subject("native", packages, open_to_native=not packages)
+        return Wakers(possible=[Group("threads", process.pid, subject) for process in members])
 
     def _add_wait(self, node: Node, wakers: Wakers) -> None:
         wait, sources = node.wait, wakers.sources
-        own_process = Group(
-            "framework" if wait.kind == "futex" and node.pid in self._bystanders else "threads", node.pid
-        )
         match wait.kind:
             case "running" if node.thread.activity.spinning:
                 sources.append((Source.OUTSIDE, "spins, and whatever it polls may change"))
-                wakers.possible += [own_process, Group("ranks", node.pid)]
+                self._add_touchers(node, self.touching.native(node), wakers)
+                wakers.possible.append(Group("ranks", node.pid))
             case "running":
                 sources.append((Source.RUNNING, "is running"))
             case "stopped":
@@ -79,33 +92,91 @@ class WakerRules:
             case "shutdown":
                 wakers.known.append(Group("non-daemon", node.pid))
             case "lock" | "rlock" | "mutex" | "rwlock" | "gil" | "join" | "futex":
-                if holder := self._job.holder(node):
-                    wakers.known.append(holder)
-                    if holder.in_background and holder.wait.timed and holder.wait.kind != "gil":
-                        sources.append((Source.TIMEOUT, "waits for a thread that has a timeout"))
-                elif not wait.holder_gone:
-                    wakers.possible.append(own_process)
+                self._add_lock(node, wakers)
+            case "semaphore" if wait.semaphore:
+                subject = self.touching.subject(node, Subject("semaphore", frozenset([wait.semaphore])))
+                wakers.possible += [Group("threads", pid, subject) for pid in {node.pid, *wait.peers}]
+                wakers.possible += self._starting
             case "semaphore" | "shared-memory":
-                wakers.possible += [Group("threads", pid) for pid in {node.pid, *wait.peers}]
+                wakers.possible += [self.everyone(node)._replace(pid=pid) for pid in {node.pid, *wait.peers}]
+                wakers.possible += self._starting
             case "child":
                 wakers.known += [Group("exit", pid) for pid in wait.peers]
-                wakers.possible.append(Group("alarms", node.pid))
             case "file-lock":
-                wakers.known += [Group("threads", pid) for pid in wait.peers]
+                subject = self.touching.subject(node, Subject("file lock"))
+                wakers.known += [Group("threads", pid, subject) for pid in wait.peers]
             case "read" | "write" | "poll":
                 for channel in wait.channels:
                     self._add_channel(node, channel, wakers)
-            case _ if not (node.in_background and wait.kind == "signal"):
+            case _ if not (node.only_passes_on and wait.kind == "signal"):
                 sources.append((Source.OUTSIDE, "is in a wait that something outside the job may end"))
-                wakers.possible.append(own_process)
-        needs_peer = wait.kind in ("child", "file-lock", "read", "write", "poll") and not (wait.peers or wait.channels)
-        if wait.outside or needs_peer:
+                wakers.possible.append(self.everyone(node))
+        if wait.kind in ON_OTHER_PROCESSES:
+            self._add_other_processes(node, wakers)
+        if wait.outside or (wait.kind in ON_OTHER_PROCESSES and not (wait.peers or wait.channels)):
             sources.append((Source.OUTSIDE, "waits for a process that is not watched"))
         if wait.timed or wait.kind == "sleep":
             self._add_clock(node, wakers)
 
+    def _add_lock(self, node: Node, wakers: Wakers) -> None:
+        wait, touching = node.wait, self.touching
+        # A thread that is only resting may go on when any other has done something, and one that is parked is not
+        # what the job is for.
+        rests = wait.timed and "event-wait" in node.roles and not node.roles & {"awaits-result", "futile-timeout"}
+        parked = node.is_main and node.process.parked and "worker" not in node.roles
+        if holder := self._job.holder(node):
+            wakers.known.append(holder)
+            if holder.only_passes_on and holder.wait.timed and holder.wait.kind != "gil":
+                wakers.sources.append((Source.TIMEOUT, "waits for a thread that has a timeout"))
+            if wait.inferred:
+                self._add_touchers(node, touching.subject(node, Subject("held lock")), wakers)
+        elif wait.holder_gone:
+            pass
+        elif wait.kind == "futex":
+            self._add_touchers(node, touching.native(node), wakers)
+        elif wait.kind == "lock" and not parked and not (rests and node.is_main):
+            self._add_touchers(node, touching.subject(node, Subject("object")), wakers)
+        else:
+            wakers.possible.append(self.everyone(node))
+
+    def _add_touchers(self, node: Node, subject: Subject, wakers: Wakers) -> None:
+        """Add whatever in the thread's own process could touch the objects that it waits on."""
+        wakers.possible.append(Group("threads", node.pid, subject))
+        if not node.stack.has_python:
+            return
+        if self.touching.was_sought(node):
+            wakers.possible.append(Group("reachers", node.pid, (node, subject)))
+        elif subject.kind in ("object", "held lock"):
+            wakers.possible += [Group("threads", node.pid, subject._replace(stale=True))]
+
+    def _add_other_processes(self, node: Node, wakers: Wakers) -> None:
+        """Add whatever could end the processes that the thread waits for, and those that may be among them unseen."""
+        job, wait = self._job, node.wait
+        if wait.kind != "child":
+            wakers.possible += self._unread
+        peers = {*wait.peers, *(peer for channel in wait.channels for peer in channel.peers)} - {node.pid}
+        if not peers or node.in_background:
+            return
+        # A process can ask the kernel to end it along with its parent.
+        own = set(job.lineage(node.pid))
+        parents = {job.processes[peer].ppid for peer in peers if peer in job.processes} - own - peers
+        wakers.possible += [Group("exit", parent) for parent in parents if parent in job.processes]
+        if node.process.handlers is None:  # Without reach, only a pending Timer is taken to be meant for a child.
+            wakers.possible += [other for other in job.living[node.pid] if "alarm" in other.roles]
+        else:
+            family = frozenset(pid for peer in peers for pid in job.lineage(peer)) - own
+            self._add_touchers(node, self.touching.subject(node, Subject("process", family)), wakers)
+
+    @cached_property
+    def _starting(self) -> list[Vertex]:
+        return [node for node in self._job.nodes if node.is_main and "starting" in node.roles]
+
+    @cached_property
+    def _unread(self) -> list[Vertex]:
+        return [Group("threads", pid) for pid, process in self._job.processes.items() if process.blind]
+
     def _add_clock(self, node: Node, wakers: Wakers) -> None:
-        if node.in_background or "futile-timeout" in node.roles or node.wait.kind == "gil":
+        if node.only_passes_on or "futile-timeout" in node.roles or node.wait.kind == "gil":
             return
         # A native thread's sleep may be housekeeping that is not listed; it must not make a hang look idle.
         deliberate = node.stack.has_python or node.is_main
@@ -122,10 +193,19 @@ class WakerRules:
             wakers.sources.append((Source.TIMEOUT, "has a timeout"))
 
     def _add_channel(self, node: Node, channel: Channel, wakers: Wakers) -> None:
-        kind = "exit" if channel.kind == "process" else "threads"
+        subject, site = self.touching.channel(node, channel), node.stack.site
         for peer in channel.peers:
-            (wakers.possible if peer == node.pid else wakers.known).append(Group(kind, peer))  # type: ignore[arg-type]
-        if node.in_background and node.wait.kind != "write" and channel.kind not in ("socket", "pipe", "fifo"):
+            if channel.kind == "process":
+                wakers.known.append(Group("exit", peer))
+            elif peer != node.pid:
+                wakers.known.append(Group("threads", peer, subject._replace(may_be_told=False)))
+            else:
+                self._add_touchers(node, subject, wakers)
+                if (site and site.kind == "native") or not node.stack.has_native:
+                    wakers.possible.append(Group("threads", peer, self.touching.native(node)))
+        if node.only_passes_on and node.wait.kind != "write" and channel.kind not in ("socket", "pipe", "fifo"):
+            if channel.kind == "listener" and node.stack.has_python:  # It hands descriptors to the job's workers.
+                wakers.possible += [other for other in self._job.nodes if other.is_main and "worker" in other.roles]
             return
         deliberate = node.stack.has_python or node.is_main
         if channel.kind == "timer":
@@ -149,7 +229,7 @@ class WakerRules:
             sources.append((Source.OUTSIDE, "waits for peers that may yet start"))
         if "runtime" in roles and (world.out_of_view or not world.in_collective):
             sources.append((Source.OUTSIDE, "may hear from a peer outside the job"))
-        native_call = node.wait.kind == "futex" and not node.in_background
+        native_call = node.wait.kind == "futex" and not node.only_passes_on
         networked = process.listens or process.socket_peers or world.out_of_view or process.rank is not None
         if unread := native_call and networked and not node.stack.has_native:
             sources.append((Source.OUTSIDE, "may be waiting for a peer, and its native stack was not read"))
@@ -157,30 +237,9 @@ class WakerRules:
             wakers.possible.append(Group("ranks", node.pid))
             if world.out_of_view:
                 sources.append((Source.OUTSIDE, f"may be waiting for another rank, and {world.out_of_view}"))
-        if node.pid not in self._bystanders:
+        if node.pid not in self.set_aside:
             idle = process.gpu.idle_for is not None and process.gpu.idle_for >= self._job.snapshot.stall
             if process.gpu.busy:
                 sources.append((Source.OUTSIDE, "has a GPU that is busy"))
             elif native_call and "accelerator" in process.devices and not idle:
                 sources.append((Source.OUTSIDE, "may be waiting for its accelerator, which was not seen idle"))
-
-    def _add_signals(self, node: Node, wakers: Wakers) -> None:
-        process = node.process
-        if node.wait.kind in DEAF_TO_SIGNALS or not node.is_main or node.in_background:
-            return
-        # Tools such as `sort` catch signals only to clean up. A native handler wakes a program through a semaphore.
-        if not process.python and node.wait.kind not in ("futex", "shared-memory", "poll", "signal"):
-            return
-        awaits_orders = bool(node.roles & {"event-wait", "event-loop"}) or not process.python
-        # A service also waits to be told to stop. A rank catches TERM to be pre-empted, and is no service.
-        serves = not (self.worlds[node.pid].in_collective or self._has_lost_a_worker)
-        waking_signals = ["ALRM"]
-        if awaits_orders:
-            waking_signals += ORDERS
-            if serves:
-                waking_signals.append("TERM")
-        for name in waking_signals:
-            if name in process.catches:
-                wakers.sources.append((Source.OUTSIDE, f"has a handler for SIG{name}"))
-        if (awaits_orders or node.wait.kind == "signal") and "CHLD" in process.catches:
-            wakers.possible += [Group("exit", child) for child in self._job.children.get(node.pid, ())]

@@ -1,15 +1,29 @@
 """Turn what a finished walk came upon into the reach of each of its threads."""
 
 from collections import defaultdict
+from functools import cache
 
 from hangdoc.capture.cpython.reach import nodes
+from hangdoc.capture.cpython.reach.graph import Graph
+from hangdoc.capture.cpython.reach.modules import Origin
 from hangdoc.capture.cpython.reach.nodes import Mark
 from hangdoc.capture.cpython.reach.walk import Walk, bits
 from hangdoc.linux import procfs
 from hangdoc.model.reach import Reach
 
 REPORTED = (nodes.UNKNOWN, nodes.DESCRIPTOR, nodes.NUMBER, nodes.CONSTANT, nodes.SEMAPHORE, nodes.CHILD, nodes.PACKAGE)
-FLAGS = (nodes.SIGNALS, nodes.STARTS_PROGRAMS, nodes.RAISES, nodes.RAW_DESCRIPTORS, nodes.WRAPS_DESCRIPTORS)
+NAMES_CTYPES = Mark(nodes.USERS_NAME, "ctypes")
+FLAGS = (
+    nodes.SIGNALS,
+    nodes.STARTS_PROGRAMS,
+    nodes.RAISES,
+    nodes.EXITS,
+    nodes.RAW_DESCRIPTORS,
+    nodes.WRAPS_DESCRIPTORS,
+)
+ENDS = ("pipe:", "socket:", "anon_inode:", "/dev/ptmx", "/dev/pts/ptmx")
+MOST_WOKEN = 256
+"""A reach that takes in more waits than this counts as unknown, since a job's lists of them grow as a square."""
 
 Walker = int | str
 """A thread's id, or the name of a handler's signal."""
@@ -18,14 +32,18 @@ Walker = int | str
 class Findings:
     """`goals` has each blocked thread's, or None for one that any thread may be able to wake."""
 
-    def __init__(self, pid: int, goals: dict[int, list[int] | None], descriptors: frozenset[int]) -> None:
-        self._goals, self._descriptors, self._pids = goals, descriptors, _pids_as_we_see_them(pid)
+    def __init__(self, pid: int, goals: dict[int, list[int] | None], graph: Graph) -> None:
+        self._goals, self._descriptors, self._pids = goals, graph.descriptors, _pids_as_we_see_them(pid)
+        self._target = cache(lambda fd: procfs.link(f"/proc/{pid}/fd/{fd}"))
+        self._holds_lock = cache(lambda fd: "lock" in procfs.fields(f"/proc/{pid}/fdinfo/{fd}"))
+        self._is_installed = lambda package: graph.modules.origin_of_package(package) is Origin.LIBRARY
+        self._compiled = _compiled_packages(graph.space)
 
     def of(self, walk: Walk, walkers: list[Walker]) -> dict[Walker, Reach | Mark]:
         """Return the reach of each of the walk's threads or handlers, or the finding that leaves it unknown."""
         marks: list[set[Mark]] = [set() for _ in walkers]
         for finding in walk.findings:
-            if finding.kind in REPORTED or finding in FLAGS:
+            if finding.kind in REPORTED or finding in FLAGS or finding == NAMES_CTYPES:
                 for index in bits(walk.reached[finding]):
                     marks[index].add(finding)
         woken: list[list[int]] = [[] for _ in walkers]
@@ -48,6 +66,9 @@ class Findings:
         if unknown := [mark for mark in marks if mark.kind == nodes.UNKNOWN]:
             return min(unknown, key=lambda mark: (mark == nodes.TORN, str(mark.value)))
 
+        if len(woken) > MOST_WOKEN:
+            return nodes.TOO_LARGE
+
         def numbers(kind: str) -> set[int]:
             return {int(mark.value) for mark in marks if mark.kind == kind}
 
@@ -56,16 +77,31 @@ class Findings:
             descriptors |= numbers(nodes.NUMBER) | numbers(nodes.CONSTANT)
         elif nodes.WRAPS_DESCRIPTORS in marks:
             descriptors |= numbers(nodes.NUMBER)
+        descriptors &= self._descriptors
+        packages = {str(mark.value) for mark in marks if mark.kind == nodes.PACKAGE}
+        # Many packages call a system library through ctypes. The user's own C code may call back into Python.
+        if "ctypes" in packages and (NAMES_CTYPES in marks or not any(map(self._is_installed, packages))):
+            return nodes.CALLS_C
         return Reach(
             threads=tuple(sorted(tid for tid in woken if tid != walker)),
-            descriptors=tuple(sorted(descriptors & self._descriptors)),
+            descriptors=tuple(sorted(descriptors)),
+            ends=tuple(sorted({target for target in map(self._target, descriptors) if target.startswith(ENDS)})),
+            unlocks=any(map(self._holds_lock, descriptors)),
             semaphores=tuple(sorted(numbers(nodes.SEMAPHORE))),
             children=tuple(sorted(self._pids.get(child, child) for child in numbers(nodes.CHILD))),
-            packages=tuple(sorted(str(mark.value) for mark in marks if mark.kind == nodes.PACKAGE)),
+            packages=tuple(sorted(packages)),
+            native=not self._compiled.isdisjoint(packages),
             signals=nodes.SIGNALS in marks,
             starts_programs=nodes.STARTS_PROGRAMS in marks,
             raises=isinstance(walker, str) and nodes.RAISES in marks,
+            exits=isinstance(walker, str) and nodes.EXITS in marks,
         )
+
+
+def _compiled_packages(space: procfs.AddressSpace) -> set[str]:
+    """Return the names that could be those of packages with compiled code: the parts of the libraries' paths."""
+    paths = {mapping.path for mapping in space.mappings if "x" in mapping.permissions}
+    return {"ctypes", *(part.partition(".")[0] for path in paths for part in path.split("/"))}
 
 
 def _pids_as_we_see_them(pid: int) -> dict[int, int]:

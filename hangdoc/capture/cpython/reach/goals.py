@@ -35,7 +35,7 @@ class Goals:
             return goals or None
         # After a stop, a timed wait shows as restart_syscall, with the arguments that it had.
         if call.name == "futex" or (call.name == "restart_syscall" and "futex" in task.wchan):
-            lock = self._locks._lock_at(call.arguments[0], call.sp)
+            lock = self._locks.lock_at(call.arguments[0], call.sp)
             if self._heap.type_name(lock) in KINDS:
                 return [lock, *goals]
             if self._was_called_by_interpreter(call):

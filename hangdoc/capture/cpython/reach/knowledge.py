@@ -12,6 +12,7 @@ EFFECTS = {
     "signals": nodes.SIGNALS,
     "starts_programs": nodes.STARTS_PROGRAMS,
     "raises": nodes.RAISES,
+    "exits": nodes.EXITS,
     "raw_descriptors": nodes.RAW_DESCRIPTORS,
     "any_name": nodes.ANY_NAME,
     "anything": nodes.ANYTHING,
@@ -24,6 +25,8 @@ class Knowledge(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     effects_of_names: dict[str, frozenset[str]]
     registries: dict[str, list[str]]
     uses: dict[str, list[str]]
+    interrupts: frozenset[str]
+    reporters_of_failure: frozenset[str]
     handler_getters: frozenset[str]
     used_by_threads: list[str]
     called_from_c: list[str]

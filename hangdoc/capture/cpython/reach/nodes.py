@@ -63,6 +63,7 @@ NOWHERE = Links()
 SIGNALS = Mark("signals")
 STARTS_PROGRAMS = Mark("starts_programs")
 RAISES = Mark("raises")
+EXITS = Mark("exits")
 RAW_DESCRIPTORS = Mark("raw_descriptors")
 WRAPS_DESCRIPTORS = Mark("wraps_descriptors")
 DESCRIPTOR, SEMAPHORE, CHILD, PACKAGE = "descriptor", "semaphore", "child", "package"
@@ -74,6 +75,7 @@ UNKNOWN = "unknown"
 TORN = Mark(UNKNOWN, "its objects kept changing, or could not be read")
 TOO_LARGE = Mark(UNKNOWN, "the walk was cut short at its limit of objects or time")
 ANYTHING = Mark(UNKNOWN, "its code can get hold of any object")
+CALLS_C = Mark(UNKNOWN, "its code can call C through ctypes")
 NOT_LOADED = Mark(UNKNOWN, "its code imports a module that is not loaded yet")
 
 # Conditions, with the kinds of those that have a value.

@@ -17,6 +17,7 @@ from hangdoc.capture.cpython.reach.goals import Goals
 from hangdoc.capture.cpython.reach.graph import Graph
 from hangdoc.capture.cpython.reach.handlers import find_handlers, signal_name
 from hangdoc.capture.cpython.reach.heap import Heap
+from hangdoc.capture.cpython.reach.knowledge import knowledge
 from hangdoc.capture.cpython.reach.modules import Modules
 from hangdoc.capture.cpython.reach.nodes import Links, Mark
 from hangdoc.capture.cpython.reach.walk import Walk
@@ -28,7 +29,6 @@ ATTEMPTS = 4
 STEPS_PER_TURN = 500
 NODES_PER_FURTHER_THREAD = 100
 MOST_NAMED = 5
-DEFAULT_INTERRUPT = "_signal.default_int_handler"
 
 
 class Limits(NamedTuple):
@@ -83,14 +83,14 @@ class Reading:
         self._pid, self._objects, self._stacks, self._tasks, self._limits = pid, objects, stacks, tasks, limits
         self._deadline = time.monotonic() + limits.seconds
         interpreter, heap = Interpreter(objects, stacks), Heap(objects.memory, objects.layout)
-        modules = Modules(heap, interpreter._sys.get("modules", 0))
+        modules = Modules(heap, interpreter.modules)
         table = find_handlers(pid, heap, image)
         self._graph = Graph(pid, heap, modules, list((table or {}).values()))
         self._handlers = None if table is None else self._without_default(table)
         self._threads = {tid: self._read_thread(tid) for tid in stacks}
         finder = Goals(self._graph, Locks(pid, interpreter), image)
         self._goals = {tid: self._goals_of(finder, tid) for tid in stacks}
-        self._findings = Findings(pid, self._goals, self._graph.descriptors)
+        self._findings = Findings(pid, self._goals, self._graph)
 
     def result(self, skip: Collection[int]) -> ProcessReach:
         walkers: list[Walker] = [*(tid for tid in self._stacks if tid not in skip), *(self._handlers or ())]
@@ -113,8 +113,8 @@ class Reading:
         )
 
     def _without_default(self, table: dict[int, int]) -> dict[str, int]:
-        name = self._graph.callables.name(table.get(signal.SIGINT, 0))
-        left_out = signal.SIGINT if name and name.full == DEFAULT_INTERRUPT else None
+        names = roots.functions_of(self._graph, table[signal.SIGINT]) if signal.SIGINT in table else []
+        left_out = signal.SIGINT if any(name.full in knowledge().interrupts for name in names) else None
         return {signal_name(number): handler for number, handler in table.items() if number != left_out}
 
     def _read_thread(self, tid: int) -> roots.PythonThread | None:

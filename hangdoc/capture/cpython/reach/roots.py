@@ -5,6 +5,7 @@ from typing import NamedTuple
 from hangdoc.capture.cpython import frames as interpreter_frames
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.reach import nodes
+from hangdoc.capture.cpython.reach.callables import Name
 from hangdoc.capture.cpython.reach.frames import Frame, held_by, read_frame
 from hangdoc.capture.cpython.reach.graph import Graph
 from hangdoc.capture.cpython.reach.knowledge import knowledge
@@ -14,6 +15,7 @@ from hangdoc.linux.memory import WORD, Unreadable
 from hangdoc.linux.tasks import Task
 
 REREADS = 20
+WRAPPERS = 2
 STATE_SIZE = 400
 BOOTSTATE_WORDS = 6
 C_STACK_SEARCHED = 256 << 10
@@ -46,6 +48,8 @@ def thread_roots(graph: Graph, thread: PythonThread, task: Task | None, is_main:
     always += _thread_keys(graph, thread) + _context(graph, thread)
     for frame in thread.frames:
         always += held_by(graph.heap, graph.modules, frame)
+        if graph.modules.namespace(frame.runs.globals).name == "multiprocessing.process" and is_main:
+            break  # A forked worker never returns to the frames that it has from its parent.
         if frame.origin is Origin.LIBRARY:
             always.append(Mark(nodes.OWN_PACKAGE, graph.modules.namespace(frame.runs.globals).package))
     by_threading = thread.frames and graph.modules.namespace(thread.frames[-1].runs.globals).name == "threading"
@@ -61,14 +65,24 @@ def handler_roots(graph: Graph, handler: int, main: PythonThread | None, loops: 
     if not main:
         return Links([nodes.TORN])
     always: list[Node] = [handler, *knowledge().called_from_c, *_thread_keys(graph, main)]
-    # A bound method, a partial and an instance lead straight to their function or class.
-    for part in [handler] if graph.callables.name(handler) else graph.links(handler).always:
-        name = graph.callables.name(part) if isinstance(part, int) else None
-        if name and name.origin is Origin.LIBRARY:
+    for name in functions_of(graph, handler):
+        if name.origin is Origin.LIBRARY and name.full not in knowledge().reporters_of_failure:
             always.append(Mark(nodes.OWN_PACKAGE, name.package))
     conditional: list[tuple[Node, Node]] = [(nodes.ASYNCIO, loop) for loop in loops]
     conditional += [(name, context) for context in _context(graph, main) for name in ("get", "copy_context")]
     return Links(always, conditional)
+
+
+def functions_of(graph: Graph, handler: int) -> list[Name]:
+    """Return the names of a handler's function or class, which may lie behind a partial and a bound method."""
+    parts = [handler]
+    for _ in range(WRAPPERS):
+        wrappers = [part for part in parts if not graph.callables.name(part)]
+        parts = [part for part in parts if part not in wrappers]
+        for wrapper in wrappers:
+            if wrapper == handler or graph.heap.type_name(wrapper) == "method":
+                parts += [part for part in graph.links(wrapper).always if isinstance(part, int)]
+    return [name for name in map(graph.callables.name, parts) if name]
 
 
 def _thread_keys(graph: Graph, thread: PythonThread) -> list[Node]:

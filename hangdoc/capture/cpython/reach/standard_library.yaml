@@ -16,7 +16,8 @@ effects:
      multiprocessing.context.Process, multiprocessing.context.ForkProcess, multiprocessing.context.SpawnProcess,
      multiprocessing.context.ForkServerProcess, multiprocessing.context.Pool, multiprocessing.context.Manager,
      multiprocessing.context.get_context, multiprocessing.pool.Pool, concurrent.futures.process.ProcessPoolExecutor]
-  raises: [sys.exit, _signal.default_int_handler, _thread.exit, _thread.exit_thread]
+  raises: [_signal.default_int_handler]
+  exits: [sys.exit, _thread.exit, _thread.exit_thread]
   # These count in an installed package's code too.
   raw_descriptors:
     [posix.write, posix.writev, posix.pwrite, posix.pwritev, posix.read, posix.readv, posix.readinto, posix.pread,
@@ -40,7 +41,7 @@ wraps_descriptors: [io.open, _io.open, _io.FileIO, socket.socket, multiprocessin
 effects_of_names:
   signals: [kill, terminate, send_signal, suspend, PyThreadState_SetAsyncExc]
   starts_programs: [subprocess_exec, subprocess_shell]
-  raises: [exit, quit]
+  exits: [exit, quit]
   any_name: [__dict__, __getattribute__]
   anything: [f_locals, f_globals, __globals__, __subclasses__]
 
@@ -60,6 +61,12 @@ uses:
   builtins.print: [sys.stdout]
   builtins.input: [sys.stdin, sys.stdout]
   _warnings.warn: [warnings.showwarning, warnings._showwarnmsg_impl, sys.stderr]
+
+# These handlers of SIGINT do what Ctrl-C does to any program, and are left out.
+interrupts: [_signal.default_int_handler, asyncio.runners._on_sigint]
+
+# These handlers raise only to say that a worker has died, which is no way for a job to go on.
+reporters_of_failure: [torch.utils.data._utils.signal_handling.handler]
 
 # These callables return Python's handler of a signal.
 handler_getters: [signal.getsignal, _signal.getsignal]

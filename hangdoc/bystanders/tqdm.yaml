@@ -1,0 +1,11 @@
+# Captured with tqdm 4.70.
+format: 1
+library: tqdm
+bystanders:
+  - id: tqdm-monitor
+    idle: waits to refresh slow bars
+    wakes: its library
+    at: '/tqdm/_monitor\.py:run$'
+    wait: [lock]
+    example: {frames: [threading.py:wait, threading.py:wait, tqdm/_monitor.py:run], wait: lock, timed: true}
+    counter_example: {frames: [tqdm/_monitor.py:run], wait: running}
