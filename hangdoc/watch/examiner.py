@@ -83,12 +83,14 @@ class Examiner:
     def capture(self, everything: bool) -> None:
         """Capture native stacks, starting with the processes that the main thread waits for.
 
-        The healthy neighbours of a stuck part are left alone, unless `everything` is true.
+        Trackers' processes and the healthy neighbours of a stuck part are left alone, unless `everything` is true.
         """
         judge, judgement = self.case.judge()
         others: Iterable[int] = self.tracker.processes
         if judgement.partial and not everything:
             others = (pid for stuck in judgement.pids for pid in judge.job.tree(stuck))
+        if not everything:
+            others = (pid for pid in others if not judge.job.is_helper(pid))
         deadline = time.monotonic() + max(CAPTURE_SECONDS, 2 * self.settings.stall)
         for pid in dict.fromkeys([*(node.pid for node in judgement.dependencies.nodes), *others]):
             if time.monotonic() >= deadline:

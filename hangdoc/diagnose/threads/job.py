@@ -20,6 +20,8 @@ class Node:
     roles: frozenset[Role]
     listed: Listed | None = None
     """Its entry in the catalogue of bystanders."""
+    echoes: bool = False
+    """Whether it is a library's native thread that was last woken along with one of that process's idle timers."""
 
     @property
     def pid(self) -> int:
@@ -73,7 +75,7 @@ class Node:
         activity = self.thread.activity
         computed = None if activity.spinning else activity.computed
         unread = self.process.python and not (self.stack.frames or self.is_main or self.process.blind)
-        moved = None if self.only_passes_on or unread or "rendezvous" in self.roles else activity.moved
+        moved = None if self.only_passes_on or unread or self.echoes or "rendezvous" in self.roles else activity.moved
         return moved if computed is None else computed if moved is None else min(computed, moved)
 
 
@@ -95,6 +97,8 @@ class Job:
             if thread.tid is not None:
                 self.living[process.pid].append(node)
                 self._by_id[process.pid, thread.tid] = node
+        for nodes in self.living.values():
+            _note_echoes(nodes)
         self.children: dict[int, list[int]] = {}
         for process in snapshot.processes[1:]:
             self.children.setdefault(process.ppid, []).append(process.pid)
@@ -140,3 +144,12 @@ class Job:
             return False
         pauses = main.wait.kind == "signal" and "CHLD" in main.process.catches
         return "launcher" in main.roles or pauses or (main.wait.kind == "child" and not main.process.python)
+
+
+def _note_echoes(nodes: list[Node]) -> None:
+    """Mark the threads that a catalogued timer wakes to no purpose, as tf.data's tuner does its loaders."""
+    native = [node for node in nodes if not node.stack.has_python and not node.is_main]
+    ticks = {node.thread.activity.ran for node in native if node.listed and node.wait.timed} - {None}
+    if ticks and not any("runtime" in node.roles for node in native):  # A peer's messages could be what wakes them.
+        for node in native:
+            node.echoes = node.wait.kind == "futex" and node.thread.activity.moved in ticks

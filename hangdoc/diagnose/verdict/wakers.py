@@ -231,7 +231,9 @@ class WakerRules:
             sources.append((Source.OUTSIDE, "may hear from a peer outside the job"))
         native_call = node.wait.kind == "futex" and not node.only_passes_on
         networked = process.listens or process.socket_peers or world.out_of_view or process.rank is not None
-        if unread := native_call and networked and not node.stack.has_native:
+        # No job is ended before a capture, so until then a library's own threads are no reason to put that off.
+        awaits_capture = process.handlers is not None and not (process.unwound or node.stack.frames)
+        if unread := native_call and networked and not node.stack.has_native and not awaits_capture:
             sources.append((Source.OUTSIDE, "may be waiting for a peer, and its native stack was not read"))
         if "collective" in roles or unread:
             wakers.possible.append(Group("ranks", node.pid))

@@ -10,6 +10,7 @@ from hangdoc.capture.cpython.reach.modules import Modules, Origin
 from hangdoc.capture.cpython.reach.nodes import Body, Node
 
 BUILTINS = ("builtin_function_or_method", "builtin_method")
+HOOK = "_hangdoc_hook"
 
 
 class Name(NamedTuple):
@@ -42,8 +43,16 @@ class Callables:
     def name(self, address: int) -> Name | None:
         """Return the name of a function or a class, or None for any other object."""
         if address not in self._names:
-            self._names[address] = self._read_name(address)
+            self._names[address] = self._read_name(self.behind_hook(address))
         return self._names[address]
+
+    def behind_hook(self, address: int) -> int:
+        """Return the function that hangdoc's hook has replaced by this object, or else the object itself."""
+        kind = self._heap.type_of(address)
+        if not kind or not kind.name.startswith("_Watched") or self._modules.class_of(kind).package != HOOK:
+            return address
+        attributes = self._heap.attributes(address, kind)
+        return next((value for key, value in attributes if self._heap.text(key) == "__wrapped__"), address)
 
     def effects(self, address: int) -> list[Node]:
         """Return what the user's code could do or find by calling this object."""

@@ -2,7 +2,7 @@
 
 from hangdoc.capture.cpython import layouts as base
 from hangdoc.capture.cpython.reach import layouts, nodes
-from hangdoc.capture.cpython.reach.callables import BUILTINS, Callables
+from hangdoc.capture.cpython.reach.callables import BUILTINS, HOOK, Callables
 from hangdoc.capture.cpython.reach.classes import Classes
 from hangdoc.capture.cpython.reach.code import name_in
 from hangdoc.capture.cpython.reach.frames import held_by, read_frame
@@ -94,6 +94,9 @@ class Graph:
             return nodes.NOWHERE
         if address == self.modules.registry:
             return Links([nodes.ANYTHING])
+        if kind.flags & layouts.FLAG_HEAP_TYPE and self.modules.class_of(kind).package == HOOK:
+            wrapped = self.callables.behind_hook(address)
+            return nodes.NOWHERE if wrapped == address else self._object(wrapped, with_effects)
         if kind.name in GENERATORS or kind.name == "frame":
             return self._suspended(address, kind)
         if kind.name == "function":

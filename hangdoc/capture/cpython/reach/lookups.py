@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hangdoc.capture.cpython.reach import nodes
-from hangdoc.capture.cpython.reach.callables import Callables
+from hangdoc.capture.cpython.reach.callables import HOOK, Callables
 from hangdoc.capture.cpython.reach.code import Code, read_code
 from hangdoc.capture.cpython.reach.heap import Heap
 from hangdoc.capture.cpython.reach.knowledge import EFFECTS, knowledge
@@ -33,7 +33,7 @@ class Lookups:
         """Return where this code leads. The effects of an installed package's code count only where it is the job."""
         code, home = read_code(self._heap, runs.code), self._modules.namespace(runs.globals)
         origin = origin_of_code(code.file, home)
-        if origin is Origin.STANDARD and home.package in self._known.inert_modules:
+        if home.name == HOOK or (origin is Origin.STANDARD and home.package in self._known.inert_modules):
             return nodes.NOWHERE
         always: list[Node] = [*code.names, *(part for string in code.strings for part in string.split("."))]
         always += [Runs(nested, runs.globals) for nested in code.nested]
