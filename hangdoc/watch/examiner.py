@@ -132,10 +132,13 @@ class Examiner:
         began = time.monotonic()
         for found in self.observer.reach(wanted):
             self._add(found)
-        self._reach_plan.note_reading(time.monotonic() - began)
-        _, judgement = self.case.judge()
-        unread = (node for node in judgement.dependencies.nodes if node.pid in wanted and not node.thread.reach)
-        return all(self.observer.has_thread(node.pid, node.thread.tid or 0) for node in unread if node.stack.has_python)
+        nodes = self.case.judge()[1].dependencies.nodes
+        unread = (
+            node for node in nodes if node.pid in wanted and node.thread.daemon is not None and not node.thread.reach
+        )
+        complete = all(self.observer.has_thread(node.pid, node.thread.tid or 0) for node in unread)
+        self._reach_plan.note_reading(time.monotonic() - began, complete)
+        return complete
 
     def _spins(self, pid: int, tid: int) -> bool:
         self._add(probe := self.observer.probe_spin(pid, tid, self.tracker.processes[pid].is_in_native_call(tid)))

@@ -15,7 +15,7 @@ class ReachPlan:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._read_at, self._due_at = -math.inf, 0.0
-        self._verdict = ""
+        self._verdict, self._found_a_waker = "", False
         self._threads: set[int | None] = set()
 
     def wanted(self) -> dict[int, list[int]]:
@@ -29,10 +29,11 @@ class ReachPlan:
         processes = {pid: _to_walk(job, pid, pid in chain) for pid in job.processes if job.processes[pid].python}
         processes = {pid: nodes for pid, nodes in processes.items() if nodes or (pid in chain and _may_hear(job, pid))}
         stale = suspicion.verdict in ALARMING and now - self._read_at > suspicion.stalled_for
+        if not self._found_a_waker:
+            stale |= any(node.thread.tid not in self._threads for nodes in processes.values() for node in nodes)
         if judgement.verdict in ALARMING:
-            unread = any(node.thread.tid not in self._threads for nodes in processes.values() for node in nodes)
             old = case.done.stage != "watching" and now - self._read_at > max(job.snapshot.stall, 10)
-            stale |= judgement.verdict != self._verdict or unread or old
+            stale |= judgement.verdict != self._verdict or old
         if not stale and now < self._due_at:
             return {}
         return {
@@ -40,8 +41,10 @@ class ReachPlan:
             for pid, nodes in processes.items()
         }
 
-    def note_reading(self, seconds: float) -> None:
+    def note_reading(self, seconds: float, complete: bool) -> None:
+        """`complete` is false if a thread that mattered had ended before it could be read."""
         judge, judgement = self._case.judge()
+        self._found_a_waker = complete and judgement.verdict not in ALARMING
         self._read_at = self._case.tracker.timeline.now
         self._due_at, self._verdict = self._read_at + seconds * COST_MULTIPLE, judgement.verdict
         self._threads = {node.thread.tid for node in judge.job.nodes}

@@ -1,10 +1,11 @@
-"""Read the reach of several processes in a forked process, so that the watcher keeps none of the memory it takes."""
+"""Read the reach of several processes in a forked process, so that the watcher keeps none of what it read."""
 
 import time
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from hangdoc.capture.cpython.reach.read import LIMITS, read_reach
 from hangdoc.capture.cpython.source import parking
 from hangdoc.capture.forked import run_forked
 from hangdoc.capture.process import Reading
@@ -30,8 +31,6 @@ def read_reaches(requests: Sequence[Request]) -> list[ReachLook]:
 
 
 def _read(requests: Sequence[Request]) -> list[ProcessReach]:
-    from hangdoc.capture.cpython.reach.read import LIMITS, read_reach
-
     deadline, found = time.monotonic() + ALL_PROCESSES, []
     for reading, left_out in requests:
         runtime, pid, left = reading.runtime, reading.process.pid, deadline - time.monotonic()

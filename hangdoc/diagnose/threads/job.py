@@ -50,6 +50,12 @@ class Node:
         return self.in_background and not self.serves_only
 
     @property
+    def hands_out_descriptors(self) -> bool:
+        """Whether it is the listener from which a worker fetches the descriptors among its arguments."""
+        listens = any(channel.kind == "listener" for channel in self.wait.channels)
+        return listens and self.listed is not None and self.only_passes_on and self.stack.has_python
+
+    @property
     def holds_up_exit(self) -> bool:
         """Whether Python's exit waits for this thread: `threading` started it, and it is not known to be a daemon."""
         outermost = self.stack.outermost

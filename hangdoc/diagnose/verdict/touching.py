@@ -122,6 +122,8 @@ class Touching:
             return True
         if not node.stack.has_python:
             return subject.kind not in ("held lock", "process") or node.process.blind
+        if subject.kind == "channel" and node.hands_out_descriptors:
+            return True
         reach = self.reach(node)
         return _could(reach, subject) or bool(reach and reach.signals and subject.kind != "held lock")
 

@@ -204,7 +204,7 @@ class WakerRules:
                 if (site and site.kind == "native") or not node.stack.has_native:
                     wakers.possible.append(Group("threads", peer, self.touching.native(node)))
         if node.only_passes_on and node.wait.kind != "write" and channel.kind not in ("socket", "pipe", "fifo"):
-            if channel.kind == "listener" and node.stack.has_python:  # It hands descriptors to the job's workers.
+            if node.hands_out_descriptors:
                 wakers.possible += [other for other in self._job.nodes if other.is_main and "worker" in other.roles]
             return
         deliberate = node.stack.has_python or node.is_main

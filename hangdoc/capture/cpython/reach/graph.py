@@ -137,7 +137,13 @@ class Graph:
             always += map(self.callables.without_effects, values)
         else:
             always += values
-        return Links(always + self.heap.tuple_items(closure) if closure else always)
+        cells = self.heap.tuple_items(closure) if closure else []
+        if standard:  # Its own numbers, such as the length of a named tuple, are no descriptors.
+            cells = [cell for cell in cells if self._content_type(cell) != "int"]
+        return Links(always + cells)
+
+    def _content_type(self, cell: int) -> str:
+        return self.heap.type_name(self.heap.memory.word(cell + layouts.CELL_CONTENT))
 
     def _builtin(self, address: int) -> Links:
         always: list[Node] = []

@@ -41,6 +41,8 @@ class Shape(NamedTuple):
     special: bool
     """Whether the table of the standard library says anything of its attributes."""
     constant: bool
+    counts: bool
+    """Whether the numbers among its attributes are sizes and counts, and so no descriptors."""
 
 
 class Instances:
@@ -69,6 +71,8 @@ class Instances:
         always = [self._callables.without_effects(kind.address), *inherited.always]
         conditional = list(inherited.conditional)
         attributes = [] if "module" in shape.lineage else self._heap.attributes(address, kind)
+        if shape.counts:
+            attributes = [(key, value) for key, value in attributes if self._heap.type_name(value) != "int"]
         if shape.special:
             named = {self._heap.text(key): value for key, value in attributes}
             always += [value for name, value in named.items() if name not in shape.ignored]
@@ -105,7 +109,12 @@ class Instances:
         if parent and parent.item_size:  # The items follow at once, so a subclass can add no slots.
             rest = kind.basic_size
         constant = self._modules.is_constant(kind)
-        self._shapes[kind.address] = Shape(reader, rest, buffers, lineage, frozenset(ignored), special, constant)
+        counts = (
+            not lineage.isdisjoint(known.counting_classes) and self._modules.class_of(kind).origin is Origin.STANDARD
+        )
+        self._shapes[kind.address] = Shape(
+            reader, rest, buffers, lineage, frozenset(ignored), special, constant, counts
+        )
         return self._shapes[kind.address]
 
     def _in_own_words(self, address: int, kind: Type, shape: Shape) -> list[Node]:

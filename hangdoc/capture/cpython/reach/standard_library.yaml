@@ -134,7 +134,12 @@ plain_types:
 # The standard library's subclasses of these are constants.
 constant_classes: [enum.Enum]
 
-# So are the objects of these modules' C types. They hold plain data, and share one pool with those of every package.
+# The numbers that the standard library keeps in these are never descriptors.
+counting_classes:
+  [threading.Thread, threading.Semaphore, threading.Barrier, queue.Queue, logging.Filterer, asyncio.queues.Queue,
+   asyncio.base_events.BaseEventLoop, concurrent.futures._base.Executor, multiprocessing.pool.Pool]
+
+# The objects of these modules' C types count as constants. They hold plain data, and share one pool among all packages.
 constant_modules: [google._upb._message, google.protobuf.pyext._message]
 
 # The buffers of the C types of these modules hold no objects, only what was left in that memory before.
