@@ -33,7 +33,7 @@ class Deadlines:
         above = dict.fromkeys(ancestor for pid in pids for ancestor in self._job.lineage(pid))
         found = list(self._alarms(above))
         if not exiting:
-            found += self._timeouts(pids)
+            found += self._timeouts(pids, quiet)
             found += self._watchdogs(pids, above, quiet)
         return found
 
@@ -44,12 +44,10 @@ class Deadlines:
                 part = tuple(job.children[pid]) if job.is_launcher(pid) else (pid,)
                 yield Deadline(main, "has set a timer", alarm.due_in, () if pid in job.roots else part)
 
-    def _timeouts(self, pids: dict[int, None]) -> Iterator[Deadline]:
+    def _timeouts(self, pids: dict[int, None], quiet: float) -> Iterator[Deadline]:
         """Yield the threads of these processes whose timeouts may end the process or fail its call."""
         for node in (node for pid in pids for node in self._job.living[pid]):
-            activity = node.thread.activity
-            last_moved = min((age for age in (activity.moved, activity.computed) if age is not None), default=None)
-            came_round = activity.ran is not None and (last_moved is None or activity.ran < last_moved)
+            came_round = (ran := node.thread.activity.ran) is not None and ran < quiet
             if "deadline" in node.roles and node.wait.timed and not came_round:
                 yield Deadline(node, "has a timeout", node.wait.expires_in)
             elif not node.is_main and node.stack.has_python and self._can_signal(node):

@@ -85,7 +85,9 @@ class Instances:
         if shape.rest < kind.basic_size or (kind.item_size and not shape.reader):
             always += self._in_own_words(address, kind, shape)
             always += self._owned_in_c(address, shape.lineage)
-        if kind.weak_list_offset and self._modules.class_of(kind).origin is Origin.USER:
+        if kind.weak_list_offset and (
+            kind.name == nodes.LOCAL_DUMMY or self._modules.class_of(kind).origin is Origin.USER
+        ):
             always += self._finalisers(address, kind)
         return Links(always, conditional)
 
@@ -179,7 +181,9 @@ class Instances:
             callback = word(reference + layouts.WEAK_CALLBACK)
             name = self._callables.name(callback)
             # The standard library's weak containers only forget the object.
-            if (callback_type := heap.type_of(callback)) and not (name and name.origin is Origin.STANDARD):
+            if (callback_type := heap.type_of(callback)) and (
+                kind.name == nodes.LOCAL_DUMMY or not (name and name.origin is Origin.STANDARD)
+            ):
                 found.append(callback)
                 found += self._filed_under(callback, callback_type)
             reference = word(reference + layouts.WEAK_NEXT)

@@ -58,6 +58,8 @@ class Links(NamedTuple):
 
 
 NOWHERE = Links()
+LOCAL_DUMMY = "_thread._localdummy"
+"""The type of the objects by which a `threading.local` learns that a thread has ended."""
 
 # Findings, with the kinds of those that have a value.
 SIGNALS = Mark("signals")

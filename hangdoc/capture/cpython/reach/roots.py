@@ -91,7 +91,9 @@ def _thread_keys(graph: Graph, thread: PythonThread) -> list[Node]:
     keys = heap.memory.pointers(thread.state, STATE_SIZE) if heap.layout.minor >= 12 else []
     if table := heap.memory.word(thread.state + heap.offsets.state_dict):
         keys += [value for _, value in heap.dict_entries(table)]
-    return [Mark(nodes.THREAD_KEY, key) for key in keys]
+    # The thread drops its values as it ends, which runs their finalisers, so it reaches them without naming them.
+    dropped = [key for key in keys if heap.type_name(key) == nodes.LOCAL_DUMMY]
+    return [*(Mark(nodes.THREAD_KEY, key) for key in keys), *dropped]
 
 
 def _context(graph: Graph, thread: PythonThread) -> list[Node]:
