@@ -73,7 +73,7 @@ class Waits:
             case "sleep":
                 # Python's own sleep is a select, or counts on the monotonic clock.
                 return Wait("sleep", timed=True, detail="" if arguments[0] == time.CLOCK_MONOTONIC else "native")
-            case "pause":
+            case "pause" | "sigwait":
                 return Wait("signal")
             case "read" | "write":
                 return self._transfer(_int(arguments[0]), name == "write", task.wchan)

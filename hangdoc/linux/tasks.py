@@ -11,9 +11,10 @@ REREADS = 3
 """How many more times a thread is read if it is found running."""
 REREAD_PAUSE = 0.001
 """Seconds between those reads."""
-RESUMED_AFTER_A_STOP = frozenset(
-    ("futex", "sleep", "poll", "ppoll", "select", "restart_syscall", "sched_yield", "spawn")
-) | frozenset(("wait4", "waitid", "flock", "fcntl", "open", "openat"))
+RESUMED_AFTER_A_STOP = (
+    *("futex", "sleep", "pause", "poll", "ppoll", "select", "restart_syscall", "sched_yield"),
+    *("spawn", "wait4", "waitid", "flock", "fcntl", "open", "openat"),
+)
 
 
 class Counters(NamedTuple):

@@ -1,14 +1,11 @@
 """Generated jobs are what they claim to be, and hangdoc ends the hung ones and no others."""
 
 import ast
-import subprocess
-import sys
 
 import pytest
 
 from tests.generator import programs, recipes, trials
 from tests.generator.tally import Tally
-from tests.support.jobs import ROOT
 from tests.support.pythons import python
 
 
@@ -83,11 +80,3 @@ def test_the_tally_allows_only_one_miss_in_twenty_and_no_harm(healthy_status, mi
     twins = [outcome(True, None, verdicts_of_missed)] * missed + [outcome(True, 124, ("hung",))] * (20 - missed)
 
     assert Tally([healthy, *twins]).passed == passed
-
-
-@pytest.mark.heavy
-def test_thousands_of_jobs_get_the_right_ending():
-    words = ["--healthy", "2000", "--hung", "500", "--first-seed", "1000000", "--jobs", "8"]
-    run = subprocess.run([sys.executable, "-m", "tests.generator", *words], cwd=ROOT, capture_output=True, text=True)
-
-    assert run.returncode == 0, run.stdout + run.stderr

@@ -176,3 +176,32 @@ def test_job_that_closed_its_files_or_lost_hangdoc(version, tmp_path):
     plain = execute([python(version), "job.py"], tmp_path, hooked=False)
     for lost in ("", "1:2", "999999999:3:4:1"):
         assert execute(["env", f"HANGDOC_HOOK_PIPE={lost}", python(version), "job.py"], tmp_path) == plain
+
+
+@pytest.mark.parametrize(("rest", "statuses"), [("pass", [1, 0]), ("raise", [1])])
+@pytest.mark.parametrize("start", ["trial()", "worker = Process(target=trial); worker.start(); worker.join()"])
+def test_a_failing_exit_that_is_caught_is_taken_back(job, start, rest, statuses):
+    outcome = job(f"""
+        import multiprocessing, sys
+        Process = multiprocessing.get_context("fork").Process
+        def trial():
+            try:
+                sys.exit(1)
+            except SystemExit:
+                {rest}
+        {start}
+    """)
+    found = [record["status"] for record in outcome.of("exit")]
+    # Before Python 3.7, a worker does not wait for its threads, so there is no exit to hang in and no record.
+    assert found == statuses or (found, outcome.of("shutdown"), "worker" in start) == ([1], [], True)
+    assert not (rest == "pass" and outcome.of("shutdown"))
+
+
+def test_an_alarm_is_recorded_only_if_it_would_end_the_process(job):
+    outcome = job("""
+        import signal
+        print(signal.alarm(100), signal.alarm(0) > 0, signal.setitimer(signal.ITIMER_REAL, 50.5), signal.alarm)
+        signal.signal(signal.SIGALRM, print)
+        signal.alarm(200)
+    """)
+    assert [record["seconds"] for record in outcome.of("alarm")] == [100, 0, 50.5]

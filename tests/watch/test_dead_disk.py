@@ -157,7 +157,7 @@ def test_attach_ends_a_hung_job(jobs, disk):
 def test_a_job_that_moves_while_the_report_is_being_saved_is_spared(jobs, disk):
     """Only a signal that hangdoc cannot foresee, as from a debugger, wakes it."""
     source = "import os, threading\nopen('pid', 'w').write(str(os.getpid()))\n"
-    source += "try:\n    threading.Event().wait()\nexcept KeyboardInterrupt:\n    pass\n"
+    source += "try:\n    threading.Semaphore(0).acquire()\nexcept KeyboardInterrupt:\n    pass\n"
     disk.stop()
     job = disk.run(source + WORKS_UNTIL_TOLD, "--out", "disk", "-v")
     job.says("action: report")

@@ -61,13 +61,13 @@ STALLS = {
         "import ctypes\nctypes.CDLL('./libjob.so').cuStreamSynchronize(ctypes.byref(ctypes.c_int()))",
         "driver-call",
     ),
-    "a heartbeat in a log file": (HEARTBEAT + "import queue\nqueue.SimpleQueue().get()", "simple-queue"),
     "a helper that pauses": (
         "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import signal; signal.pause()'])",
         "helper-never-ends",
     ),
 }
 HANGS = {
+    "a heartbeat in a log file": (HEARTBEAT + "import queue\nqueue.SimpleQueue().get()", "simple-queue"),
     "a forked worker's exit after an OOM": (WORKER_FAILS.format("fork"), "thread-never-stopped"),
     "a spawned worker's exit after an OOM": (WORKER_FAILS.format("spawn"), "thread-never-stopped"),
     "bare acquires": (CROSSED.format("threading", "threading.Thread"), "never-released"),

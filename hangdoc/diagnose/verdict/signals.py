@@ -42,8 +42,8 @@ class SignalRules:
             if node.process.parked == "for an interrupt":
                 wakers.sources.append((Source.OUTSIDE, "waits for a KeyboardInterrupt"))
         # asyncio gives its pipe to the signal module only along with a handler, whose reach is then unknown.
-        is_asyncio = bool(node.stack.site and (node.stack.site.file or "").endswith("/asyncio/base_events.py"))
-        if not is_asyncio and any(channel.self_pipe for channel in node.wait.channels):
+        is_asyncio = any(site.endswith("/asyncio/base_events.py:_run_once") for site in node.stack.sites)
+        if node.stack.has_python and not is_asyncio and any(channel.self_pipe for channel in node.wait.channels):
             names += [*handlers, *(name for name in NATIVELY_HANDLED if name in node.process.catches)]
         for name in dict.fromkeys(names):
             self._add_signal(node, name, wakers)

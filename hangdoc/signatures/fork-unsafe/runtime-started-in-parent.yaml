@@ -1,3 +1,4 @@
+# The child may start pools of its own, as tf.data does, and `thread-pool` then does not match.
 format: 1
 id: runtime-started-in-parent
 family: fork-unsafe
@@ -28,4 +29,6 @@ example:
     - {wait: lock, frames: ['threading.py:wait', 'multiprocessing/pool.py:get', './train.py:20:main']}
     - {frames: ['libtensorflow_framework.so.2!Eigen::ThreadPoolTempl<Env>::WorkerLoop(int)']}
     - {wait: read, channel: pipe, peer: 1, frames: ['multiprocessing/pool.py:_handle_results']}
-    - {process: 1, frames: ['libtensorflow_cc.so.2!tensorflow::ProcessFunctionLibraryRuntime::RunSync()', './train.py:12:child']}
+    - process: 1
+      frames: ['libtensorflow_cc.so.2!tensorflow::ProcessFunctionLibraryRuntime::RunSync()', './train.py:12:child']
+    - {process: 1, frames: ['libtensorflow_framework.so.2!Eigen::ThreadPoolTempl<Env>::WorkerLoop(int)']}

@@ -15,7 +15,7 @@ from hangdoc.capture.forked import run_forked
 from hangdoc.capture.native.stack_copy import copy_stacks
 from hangdoc.capture.native.stacks import native_stacks
 from hangdoc.capture.tools import ToolFailed, run_tool
-from hangdoc.linux import arch, procfs, ptrace
+from hangdoc.linux import arch, procfs, ptrace, tasks
 from tests.capture.looks import compiled, look, ready
 from tests.support.jobs import PATIENCE, until
 from tests.support.pythons import require
@@ -214,3 +214,31 @@ def test_a_tracer_lets_go_at_its_deadline_though_its_parent_is_stopped(jobs, pro
     """
     jobs.start(sys.executable, jobs.script(source)).says("ready")
     until(lambda: untouched(pid))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "libc.epoll_wait(libc.epoll_create1(0), room, 1, -1)",
+        "libc.sigwaitinfo(room, None)",
+        "libc.semop(libc.semget(0, 1, 0o600), struct.pack('Hhh', 0, -1, 0), 1)",
+        "libc.recv(near.fileno(), room, 1, 0)",
+    ],
+    ids=lambda call: call.partition("(")[0],
+)
+def test_a_call_that_a_stop_would_break_is_copied_without_one(jobs, call):
+    source = f"""
+        import ctypes, socket, struct
+        libc, room, (near, far) = ctypes.CDLL(None), ctypes.create_string_buffer(128), socket.socketpair()
+        near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 3600, 0))
+        print("ready", flush=True)
+        {call}
+    """
+    # In a namespace of its own, the System V semaphore goes with the job.
+    job = jobs.start("unshare", "-ri", sys.executable, jobs.script(source)).says("ready")
+    until(lambda: states(job.pid) == {job.pid: "S"})
+    before = tasks.counters(job.pid, job.pid)
+    frames = native_stacks(job.pid).stacks[job.pid].frames
+
+    assert any("libffi" in (frame.file or "") for frame in frames)
+    assert (tasks.counters(job.pid, job.pid), job.poll()) == (before, None)

@@ -1,4 +1,4 @@
-"""Generated wait graphs, against a plain restatement of verdict rule 1."""
+"""Generated wait graphs, against a plain restatement of the rules on who can wake whom."""
 
 from collections import Counter
 
@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from hangdoc.diagnose.diagnosis import diagnose
-from hangdoc.model.snapshot import Activity, Channel, Gpu, Wait
+from hangdoc.model.reach import Handler, Reach
+from hangdoc.model.snapshot import Activity, Alarm, Channel, Gpu, Wait
 from tests.diagnose.snapshots import process, snapshot, thread
 
 seeded = settings(max_examples=1000, derandomize=True, deadline=None, database=None)
@@ -60,6 +61,38 @@ def jobs(draw, with_libraries=False):
             facts |= {"devices": ("accelerator",), "gpu": Gpu(False, 300)}
         processes.append(process(*threads, **facts))
     return snapshot(*processes)
+
+
+@st.composite
+def reaches(draw, tids):
+    if draw(rarely):
+        return None
+    threads = tuple(tid for tid in tids if draw(rarely))
+    flags = {name: draw(rarely) for name in ("signals", "native", "unlocks", "starts_programs", "raises")}
+    return Reach(threads, ends=("pipe",) * draw(rarely), semaphores=(1,) * draw(rarely), **flags)
+
+
+@st.composite
+def jobs_with_reach(draw):
+    """Return a job whose reach, handlers and alarms have been read."""
+
+    def with_objects(wait):
+        channels = tuple(replace(channel, far="pipe") for channel in wait.channels)
+        return replace(wait, channels=channels, semaphore=1, inferred=wait.kind == "lock" and draw(st.booleans()))
+
+    job, processes = draw(jobs(with_libraries=True)), []
+    for each in job.processes:
+        reach = reaches([thread_.tid for thread_ in each.threads])
+        threads = [
+            replace(t, wait=with_objects(t.wait), reach=draw(reach), daemon=True, sought=True) for t in each.threads
+        ]
+        names = (*each.catches, *(name for name in ("TERM", "USR1") if draw(rarely)))
+        handlers = tuple(Handler(name, draw(reach)) for name in names)
+        alarm = Alarm(draw(st.sampled_from([10, 9000]))) if draw(rarely) else None
+        processes.append(
+            replace(each, threads=tuple(threads), catches=names, handlers=handlers, alarm=alarm, unwound=True)
+        )
+    return replace(job, processes=tuple(processes))
 
 
 def can_run(job):
@@ -122,13 +155,28 @@ LOSSES = [
 ]
 
 
-@seeded
-@given(jobs(with_libraries=True), st.data())
+LOSSES_OF_REACH = [
+    each_thread(lambda t: replace(t, reach=None)),
+    each_thread(lambda t: replace(t, sought=False)),
+    each_thread(lambda t: replace(t, daemon=None)),
+    each_thread(lambda t: replace(t, wait=replace(t.wait, semaphore=0))),
+    each_thread(
+        lambda t: replace(t, wait=replace(t.wait, channels=tuple(replace(c, far="") for c in t.wait.channels)))
+    ),
+    lambda each, _: replace(each, handlers=each.handlers and tuple(Handler(h.signal) for h in each.handlers)),
+    lambda each, _: replace(each, alarm=each.alarm and Alarm()),
+]
+
+
+@settings(seeded, max_examples=2500)
+@given(jobs(with_libraries=True) | jobs_with_reach(), st.data())
 def test_removing_evidence_never_makes_a_verdict_graver(job, data):
     gravity = GRAVITY.get(diagnose(job).verdict, 0)
     for _ in range(3):
         victim = data.draw(st.sampled_from(job.processes))
-        lessened = data.draw(st.sampled_from(LOSSES))(victim, victim.pid + data.draw(st.integers(0, 3)))
+        lessened = data.draw(st.sampled_from(LOSSES + LOSSES_OF_REACH))(
+            victim, victim.pid + data.draw(st.integers(0, 3))
+        )
         job = replace(job, processes=tuple(lessened if each is victim else each for each in job.processes))
         job = replace(job, since_last_look=None) if data.draw(rarely) else job
         before, gravity = gravity, GRAVITY.get(diagnose(job).verdict, 0)

@@ -45,7 +45,10 @@ def read_thread(graph: Graph, objects: Objects, ident: int) -> PythonThread:
 def thread_roots(graph: Graph, thread: PythonThread, task: Task | None, is_main: bool) -> Links:
     """Return all that a thread holds, and what it would use if an exception ended it."""
     always: list[Node] = [*knowledge().called_from_c, *graph.modules.values(knowledge().used_by_threads)]
-    always += _thread_keys(graph, thread) + _context(graph, thread)
+    keys = _thread_keys(graph, thread)
+    always += [*keys, *_context(graph, thread)]
+    # The thread drops its local values as it ends, which runs their finalisers, so it reaches them without naming them.
+    always += [int(key.value) for key in keys if graph.heap.type_name(int(key.value)) == nodes.LOCAL_DUMMY]
     for frame in thread.frames:
         always += held_by(graph.heap, graph.modules, frame)
         if graph.modules.namespace(frame.runs.globals).name == "multiprocessing.process" and is_main:
@@ -85,15 +88,13 @@ def functions_of(graph: Graph, handler: int) -> list[Name]:
     return [name for name in map(graph.callables.name, parts) if name]
 
 
-def _thread_keys(graph: Graph, thread: PythonThread) -> list[Node]:
+def _thread_keys(graph: Graph, thread: PythonThread) -> list[Mark]:
     """Return the thread's keys to `threading.local` objects, which its state holds in a field or in its dict."""
     heap = graph.heap
     keys = heap.memory.pointers(thread.state, STATE_SIZE) if heap.layout.minor >= 12 else []
     if table := heap.memory.word(thread.state + heap.offsets.state_dict):
         keys += [value for _, value in heap.dict_entries(table)]
-    # The thread drops its values as it ends, which runs their finalisers, so it reaches them without naming them.
-    dropped = [key for key in keys if heap.type_name(key) == nodes.LOCAL_DUMMY]
-    return [*(Mark(nodes.THREAD_KEY, key) for key in keys), *dropped]
+    return [Mark(nodes.THREAD_KEY, key) for key in keys]
 
 
 def _context(graph: Graph, thread: PythonThread) -> list[Node]:
