@@ -19,6 +19,7 @@ bystanders:
     wakes: anything
     at: '/concurrent/futures/process\.py:_process_worker$'
     calls: '/queues\.py:get\b'
+    timed: false
     example:
       frames:
         - multiprocessing/connection.py:_recv

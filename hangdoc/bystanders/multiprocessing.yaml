@@ -18,6 +18,7 @@ bystanders:
     wakes: anything
     at: '/multiprocessing/pool\.py:worker$'
     calls: '/queues\.py:get\b'
+    timed: false
     example:
       frames: [multiprocessing/connection.py:_recv, multiprocessing/queues.py:get, multiprocessing/pool.py:worker]
       wait: read

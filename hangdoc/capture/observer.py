@@ -159,11 +159,12 @@ class Observer:
         }
         return NativeLook(pid, stacks, native.frozen, native.gaps)
 
-    def reach(self, left_out: Mapping[int, Collection[int]]) -> list[ReachLook]:
-        """Return the reach in each of these processes, by PID, without that of the threads listed for it."""
+    def reach(self, threads: Mapping[int, Collection[int | None]]) -> list[ReachLook]:
+        """Return the reach of these threads, which are given by PID, and that of their processes' handlers."""
         from hangdoc.capture.probes.reach import read_reaches
 
-        return read_reaches([(reading, left_out[pid]) for pid in left_out if (reading := self.processes[pid].reading)])
+        readings = (reading for pid in threads if (reading := self.processes[pid].reading))
+        return read_reaches([(each, each.stacks.keys() - threads[each.process.pid]) for each in readings])
 
     def has_thread(self, pid: int, tid: int) -> bool:
         return procfs.stat(pid, tid) is not None

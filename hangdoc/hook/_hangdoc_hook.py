@@ -382,6 +382,9 @@ class Hook:
         _Watched(os, "kill", self._kill, strict=True)
         _Watched(_signal, "alarm", self._alarm, strict=True)
         _Watched(_signal, "setitimer", self._timer, strict=True)
+        inherited = _signal.getitimer(_signal.ITIMER_REAL)[0]
+        if inherited:
+            quietly(self._alarm, (inherited,))
         _WatchedWait(self._reaped)
         for name in ("fork", "forkpty"):
             _WatchedFork(os, name, self._count_threads, self._forked)

@@ -31,9 +31,7 @@ class Reach(Record, frozen=True, omit_defaults=True):
     native: bool = False
     """Whether one of those packages has compiled code, whose doings cannot be followed."""
     signals: bool = False
-    """Whether the user's code in it can signal or interrupt a process or thread, set an alarm, or end the process."""
-    starts_programs: bool = False
-    """Whether the user's code in it can start a process."""
+    """Whether the user's code in it can signal or interrupt a process or thread, run `kill`, set an alarm or exit."""
     raises: bool = False
     """Whether a handler can raise an exception in the main thread. It is never set for a thread."""
     exits: bool = False
@@ -63,5 +61,7 @@ class ProcessReach(Record, frozen=True):
     """Sentences for the report, on what was cut short or could not be read."""
     objects: int = 0
     """How many objects were visited."""
+    unsettled: bool = False
+    """Whether some reach is unknown only because its objects kept changing, so that another reading may do better."""
     parked: Parking = ""
     """Whether the main thread's source shows that its wait is not meant to be ended by the job."""

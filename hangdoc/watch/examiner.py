@@ -22,6 +22,7 @@ from hangdoc.watch.settings import Settings
 CAPTURE_SECONDS = 45.0
 """The least time that is allowed for capturing all the processes of a job."""
 MOST_LOOKS_FOR_REACH = 3
+READINGS_PER_LOOK = 2
 
 
 class Examiner:
@@ -127,18 +128,20 @@ class Examiner:
 
     def _read_reach(self) -> bool:
         """Read reach if that is due. Return False if a thread ended meanwhile, as a timer that renews itself does."""
-        if not (wanted := self._reach_plan.wanted()):
-            return True
-        began = time.monotonic()
-        for found in self.observer.reach(wanted):
-            self._add(found)
-        nodes = self.case.judge()[1].dependencies.nodes
-        unread = (
-            node for node in nodes if node.pid in wanted and node.thread.daemon is not None and not node.thread.reach
-        )
-        complete = all(self.observer.has_thread(node.pid, node.thread.tid or 0) for node in unread)
-        self._reach_plan.note_reading(time.monotonic() - began, complete)
-        return complete
+        for _ in range(READINGS_PER_LOOK):
+            if not (wanted := self._reach_plan.wanted()):
+                break
+            began = time.monotonic()
+            readings = self.observer.reach(wanted)
+            for reading in readings:
+                self._add(reading)
+            unread = ((each.pid, tid) for each in readings for tid in wanted[each.pid] - each.reach.threads.keys())
+            all_live = all(self.observer.has_thread(pid, tid or 0) for pid, tid in unread)
+            settled = not any(reading.reach.unsettled for reading in readings)
+            self._reach_plan.note_reading(wanted, time.monotonic() - began, complete=all_live and settled)
+            if not all_live:
+                return False
+        return True
 
     def _spins(self, pid: int, tid: int) -> bool:
         self._add(probe := self.observer.probe_spin(pid, tid, self.tracker.processes[pid].is_in_native_call(tid)))

@@ -3,62 +3,96 @@
 import math
 
 from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.verdict.judge import Judge, Judgement
 from hangdoc.model.diagnosis import ALARMING
 from hangdoc.watch.case import Case
 
 COST_MULTIPLE = 2000
 """While nothing changes, readings are this many times their own length apart."""
+FIRST_MULTIPLE = 4
+"""After a reading that met a change, the multiple starts from this and doubles."""
+FRESH_FOR = 10.0
+"""Seconds for which a reading may serve a decision to end the job, if `--stall` is shorter than that."""
+MOST_FOLLOWED = 64
 OWNERLESS = ("lock", "semaphore", "futex", "read", "write", "poll")
 
 
 class ReachPlan:
+    """A first reading takes in the live threads. A second adds the blocked ones that those could wake, if any."""
+
     def __init__(self, case: Case) -> None:
         self._case = case
-        self._read_at, self._due_at = -math.inf, 0.0
-        self._verdict, self._found_a_waker = "", False
-        self._threads: set[int | None] = set()
+        self._read_at, self._due_at, self._multiple = -math.inf, 0.0, FIRST_MULTIPLE
+        self._found_a_waker = False
+        self._present: set[int | None] = set()
+        self._walked: set[int | None] = set()
 
-    def wanted(self) -> dict[int, list[int]]:
-        """Return the processes to read now, by PID, each with the threads that need no walk."""
-        case = self._case
-        (judge, judgement), suspicion = case.judge(), case.suspicion()
-        if suspicion.verdict not in ALARMING and judgement.verdict not in ALARMING:
+    def wanted(self) -> dict[int, set[int | None]]:
+        """Return the threads to walk now, by the PID of each process that is to be read."""
+        (judge, judgement), suspicion = self._case.judge(), self._case.suspicion()
+        stuck = [each for each in (judgement, suspicion) if each.verdict in ALARMING]
+        if not stuck:
             return {}
-        job, now = judge.job, case.tracker.timeline.now
+        job, now = judge.job, self._case.tracker.timeline.now
+        has_moved = now - self._read_at > min(each.stalled_for for each in stuck)
         chain = {node.pid for each in (judgement, suspicion) for node in each.dependencies.nodes}
-        processes = {pid: _to_walk(job, pid, pid in chain) for pid in job.processes if job.processes[pid].python}
-        processes = {pid: nodes for pid, nodes in processes.items() if nodes or (pid in chain and _may_hear(job, pid))}
-        stale = suspicion.verdict in ALARMING and now - self._read_at > suspicion.stalled_for
-        if not self._found_a_waker:
-            stale |= any(node.thread.tid not in self._threads for nodes in processes.values() for node in nodes)
-        if judgement.verdict in ALARMING:
-            old = case.done.stage != "watching" and now - self._read_at > max(job.snapshot.stall, 10)
-            stale |= judgement.verdict != self._verdict or old
-        if not stale and now < self._due_at:
+        nodes = [node for node in job.nodes if _is_worth_walking(judge, node, node.pid in chain)]
+        if not has_moved:
+            nodes += _woken_in_turn(judge, judgement, self._walked)
+        if not (has_moved or now >= self._due_at or self._is_outdated(job, judgement, nodes)):
             return {}
-        return {
-            pid: [node.thread.tid or 0 for node in job.living[pid] if node not in nodes]
-            for pid, nodes in processes.items()
-        }
+        wanted: dict[int, set[int | None]] = {pid: set() for pid in chain if _may_hear(job, pid)}
+        for node in nodes:
+            wanted.setdefault(node.pid, set()).add(node.thread.tid)
+        return wanted
 
-    def note_reading(self, seconds: float, complete: bool) -> None:
-        """`complete` is false if a thread that mattered had ended before it could be read."""
+    def note_reading(self, walked: dict[int, set[int | None]], seconds: float, complete: bool) -> None:
+        """`complete` is false if a thread ended, or its objects changed, before it could be read."""
         judge, judgement = self._case.judge()
-        self._found_a_waker = complete and judgement.verdict not in ALARMING
-        self._read_at = self._case.tracker.timeline.now
-        self._due_at, self._verdict = self._read_at + seconds * COST_MULTIPLE, judgement.verdict
-        self._threads = {node.thread.tid for node in judge.job.nodes}
+        self._read_at, self._found_a_waker = self._case.tracker.timeline.now, False
+        if complete:
+            self._due_at, self._multiple = self._read_at + seconds * COST_MULTIPLE, FIRST_MULTIPLE
+            self._found_a_waker = judgement.verdict not in ALARMING
+        else:
+            self._due_at = self._read_at + seconds * self._multiple
+            self._multiple = min(2 * self._multiple, COST_MULTIPLE)
+        self._present = {node.thread.tid for node in judge.job.nodes if node.stack.has_python}
+        self._walked = set().union(*walked.values())
+
+    def _is_outdated(self, job: Job, judgement: Judgement, nodes: list[Node]) -> bool:
+        unwalked = {node.thread.tid for node in nodes} - self._walked
+        # A job that is known to work may start threads all day.
+        if unwalked & self._present or (unwalked and not self._found_a_waker):
+            return True
+        if judgement.verdict not in ALARMING:
+            return False
+        # A thread that has ended may first have handed what it held to another.
+        has_lost_one = bool(self._present - {node.thread.tid for node in job.nodes})
+        age = self._case.tracker.timeline.now - self._read_at
+        return has_lost_one or (self._case.done.stage != "watching" and age > max(job.snapshot.stall, FRESH_FOR))
 
 
-def _to_walk(job: Job, pid: int, in_chain: bool) -> set[Node]:
-    """Return the threads whose reach can matter. Outside the chain, that is only for the signals that they may send."""
-    python = (node for node in job.living[pid] if node.stack.has_python and not node.serves_only)
-    if in_chain:
-        return {node for node in python if node.thread.daemon is not None}
-    return {node for node in python if node.stack.users and not node.in_background and node.wait.timed}
+def _is_worth_walking(judge: Judge, node: Node, in_chain: bool) -> bool:
+    """Outside the chain, a thread's reach matters only for the signals that it may send."""
+    if not node.stack.has_python or node.serves_only or node.thread.tid is None:
+        return False
+    if not in_chain:
+        return node.wait.timed and not node.in_background and not node.stack.packages
+    return node.thread.daemon is not None and (bool(judge.graph.wakers(node).sources) or node.last_progress == 0)
+
+
+def _woken_in_turn(judge: Judge, judgement: Judgement, walked: set[int | None]) -> list[Node]:
+    """Return the blocked threads that may pass a wake-up on, and those that an earlier reading took for such."""
+    others = [node for node in judge.job.nodes if node.thread.daemon is not None and node.thread.tid in walked]
+    blocked = [node for node in judgement.dependencies.nodes if node.thread.daemon is not None and not node.serves_only]
+    if not judgement.dependencies.origins or len(blocked) > MOST_FOLLOWED:
+        return others + (blocked if judgement.dependencies.origins else [])
+    return others + [node for node in blocked if judge.graph.dependencies(node).origins]
 
 
 def _may_hear(job: Job, pid: int) -> bool:
-    """Return whether a signal handler could end some wait of the process."""
+    """Return whether a Python signal handler could end some wait of the process."""
     main = job.main(pid)
-    return bool(main and not main.in_background and (main.process.handlers or main.wait.kind in OWNERLESS))
+    if not main or not main.process.python or main.in_background:
+        return False
+    return bool(main.process.handlers) or main.wait.kind in OWNERLESS

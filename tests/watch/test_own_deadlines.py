@@ -17,6 +17,7 @@ CHILD = START + "([sys.executable, 'probe.py'], stdout=subprocess.PIPE)\n"
 PARENTS = {
     "timeout": START + "(['timeout', '--foreground', '-s', 'KILL', '{}', sys.executable, 'probe.py'])",
     "timer": CHILD + "timer = threading.Timer({}, child.kill)\ntimer.start()\nchild.stdout.read()\ntimer.cancel()",
+    "perl": START + "(['perl', '-e', 'alarm {}; exec @ARGV', sys.executable, 'probe.py'])",
     "alarm": START + "([sys.executable, '-c', 'import signal; signal.alarm({}); import probe'])",
 }
 
@@ -27,7 +28,7 @@ def test_a_near_deadline_is_left_to_the_job(jobs, parent):
     job = run_python(jobs, PARENTS[parent].format(12) + WENT_ON, "--stall", "2")
 
     assert status(job) == 0
-    assert job.output.split()[-1] == {"timeout": "137", "timer": "-9", "alarm": "-14"}[parent]
+    assert job.output.split()[-1] == {"timeout": "137", "timer": "-9", "alarm": "-14", "perl": "-14"}[parent]
     assert {report["verdict"] for report in reports(jobs)} <= {"stalled"}
 
 

@@ -1,7 +1,9 @@
 """Tell one long native call from many short ones on the same line, such as a training loop's `synchronize()`."""
 
-from hangdoc.capture.cpython import layouts
+from hangdoc.capture.cpython import frames, layouts
 from hangdoc.capture.cpython.interpreter import Interpreter
+from hangdoc.capture.cpython.objects import Objects
+from hangdoc.capture.cpython.reach.layouts import OFFSETS
 from hangdoc.linux.memory import WORD, Unreadable, as_words
 
 FRAMES = 32
@@ -10,18 +12,28 @@ SLOTS = 48
 """How many words of each frame's variables and value stack are hashed."""
 BODY = 32
 """How many bytes of each object are hashed."""
+ITERATORS = ("iterator", "generator", "enumerate", "itertools.count", "zip")
 
 
 def digest(interpreter: Interpreter, tid: int) -> int:
-    """Hash a thread's variables and iterators, and the first bytes of each; return 0 if they cannot be read.
+    """Hash a thread's variables, iterators and globals, and the first bytes of each; return 0 if they cannot be read.
 
-    None of them changes during one native call.
+    The thread changes none of them during one native call.
     """
-    memory, layout = interpreter.objects.memory, interpreter.objects.layout
     try:
-        frames = interpreter.frames_of(tid)
+        found = interpreter.frames_of(tid)
+        chosen = dict.fromkeys([*found[:FRAMES], *found[-FRAMES:]])
+        return hash(tuple(_state(interpreter.objects, frame) for frame in chosen))
     except Unreadable:
         return 0
-    chosen = dict.fromkeys([*frames[:FRAMES], *frames[-FRAMES:]])
-    slots = [word for frame in chosen for word in as_words(memory.some(frame + layout.frame_locals, SLOTS * WORD))]
-    return hash((*slots, *(memory.some((slot & -WORD) + layouts.OBJECT_BODY, BODY) for slot in dict.fromkeys(slots))))
+
+
+def _state(objects: Objects, frame: int) -> tuple[object, ...]:
+    memory, layout = objects.memory, objects.layout
+    slots = as_words(memory.some(frame + layout.frame_locals, SLOTS * WORD))
+    count = frames.variable_count(objects, frame)
+    # A slot that is no longer in use points at memory that other threads may be changing.
+    iterators = [slot for slot in dict.fromkeys(slots[count:]) if objects.type_name(slot & -WORD).endswith(ITERATORS)]
+    module = memory.word(frame + OFFSETS[layout.minor].frame.globals)
+    held = (*slots[:count], *iterators, module)
+    return (*slots, *(memory.some((each & -WORD) + layouts.OBJECT_BODY, BODY) for each in held))

@@ -49,6 +49,14 @@ def first_argument(objects: Objects, frame: int) -> int:
     return objects.memory.word(frame + objects.layout.frame_locals) & ~REFERENCE_TAGS
 
 
+def variable_count(objects: Objects, frame: int) -> int:
+    """Return how many of a frame's slots are variables. Its value stack follows them."""
+    memory, layout = objects.memory, objects.layout
+    if layout.minor < 11:
+        return (memory.word(frame + layouts.FRAME_VALUE_STACK) - frame - layout.frame_locals) // WORD
+    return memory.int32((memory.word(frame + layout.frame_code) & ~REFERENCE_TAGS) + layout.code_local_count)
+
+
 def entered(objects: Objects, frame: int) -> list[int | None]:
     """Return the object of each `with` item that the frame is inside, outermost first; None if not written in C."""
     start, depth = _value_stack(objects, frame)

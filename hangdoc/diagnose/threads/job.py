@@ -56,6 +56,13 @@ class Node:
         return listens and self.listed is not None and self.only_passes_on and self.stack.has_python
 
     @property
+    def is_starting(self) -> bool:
+        """Whether it is a worker that has yet to unpickle its arguments, and so to open the semaphores among them."""
+        is_worker = self.is_main and ("worker" in self.roles or "--multiprocessing-fork" in self.process.command)
+        has_begun = any(text.endswith("/multiprocessing/process.py:_bootstrap") for text in self.stack.labels)
+        return is_worker and not has_begun and "exiting" not in self.roles
+
+    @property
     def holds_up_exit(self) -> bool:
         """Whether Python's exit waits for this thread: `threading` started it, and it is not known to be a daemon."""
         outermost = self.stack.outermost

@@ -28,7 +28,6 @@ Role = Literal[
     "event-loop",
     "alarm",
     "deadline",
-    "starting",
     "worker",
     "shell",
     "exiting",

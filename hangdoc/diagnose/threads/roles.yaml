@@ -50,12 +50,6 @@ roles:
     - at: '!gloo::transport::tcp::UnboundBuffer::wait(Recv|Send)'
     - frames: '!faulthandler_thread'
 
-  # A worker that has yet to unpickle its arguments, and so to open the semaphores among them.
-  starting:
-    - frames: '/multiprocessing/spawn\.py:prepare$'
-    - at: '/multiprocessing/spawn\.py:(_main|spawn_main)$'
-      wait: [running, read, disk]
-
   worker:
     - frames: '/multiprocessing/(process\.py:_bootstrap|spawn\.py:_main)$'
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.threads.words import who
 from hangdoc.diagnose.verdict.graph import Group
 from hangdoc.diagnose.verdict.judge import Judge, Judgement
@@ -59,7 +59,7 @@ def _by_catalogue(node: Node) -> str:
 
 
 def _reason(judge: Judge, node: Node) -> str:
-    job: Job = judge.job
+    job = judge.job
     if node.pid in judge.rules.exiting:
         return "is not what the exit waits for"
     if node in judge.rules.set_aside.get(node.pid, ()):

@@ -8,6 +8,7 @@ from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.words import who
 from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline, Deadlines
 from hangdoc.diagnose.verdict.graph import Dependencies, Group, Origin, Source, Vertex, WaitGraph
+from hangdoc.diagnose.verdict.polling import Polling
 from hangdoc.diagnose.verdict.rings import find_ring
 from hangdoc.diagnose.verdict.wakers import WakerRules
 from hangdoc.model.diagnosis import BEYOND_WAKING, Verdict
@@ -60,7 +61,7 @@ class Judge:
         self.graph = WaitGraph(self.rules)
         self._deadlines = Deadlines(job, self.graph, self.rules.touching)
         self._rings: dict[Dependencies, list[Node]] = {}
-        self._progress: dict[Dependencies, float | None] = {}
+        self._polling = Polling(self.rules, self.graph)
         self._deadlines_on: dict[tuple[Dependencies, bool], list[Deadline]] = {}
 
     def whole_job(self) -> Judgement:
@@ -203,18 +204,9 @@ class Judge:
             self._deadlines_on[unit.dependencies, exiting] = found
         return self._awaiting(unit, self._deadlines_on[unit.dependencies, exiting])
 
-    def _last_progress(self, dependencies: Dependencies) -> float | None:
-        """Return the seconds since any progress. A thread that polls may be looking at what any other thread does."""
-        if dependencies not in self._progress:
-            polled = {self.rules.everyone(node) for node in dependencies.nodes if _polls(node)}
-            ages = [each.last_progress for each in (dependencies, *map(self.graph.dependencies, polled))]
-            self._progress[dependencies] = min((age for age in ages if age is not None), default=None)
-        return self._progress[dependencies]
-
     def _by_wakers(self, start: Vertex) -> Judgement:
         snapshot, dependencies = self._snapshot, self.graph.dependencies(start)
-        last_progress = None if start.pid in self.rules.exiting else self._last_progress(dependencies)
-        last_progress = dependencies.last_progress if last_progress is None else last_progress
+        last_progress = self._polling.last_progress(start, dependencies)
         quiet = snapshot.observed if last_progress is None else last_progress
         if snapshot.since_progress_mark is not None:
             quiet = min(quiet, snapshot.since_progress_mark)
@@ -235,6 +227,8 @@ class Judge:
             return replace(base, verdict="idle", reason=self._says(resting), only_sleeps=sleeps, by_design=serves)
         if quiet < snapshot.stall:
             return self._working(base)
+        if origins and self._recent(self._polling.last_work_beside(dependencies)):
+            return self._polled_work(base)
         if origins:
             return replace(base, verdict="stalled", reason=f"it may yet continue: {self._says(origins[0])}")
         exiting = any(self.job.main(pid) in dependencies.vertices for pid in islice(self.rules.exiting, MOST_EXITING))
@@ -252,6 +246,14 @@ class Judge:
             reason = f"its exit, after it ran out of memory, is still going on after {format_duration(exiting)}"
             return replace(base, verdict="stalled", reason=reason)
         return base
+
+    def _polled_work(self, base: Judgement) -> Judgement:
+        """Judge a job whose only progress is work that a possible waker may be polling for. `--kill-after` leaves it."""
+        if base.stalled_for < LONGEST_WAIT * self._snapshot.stall:
+            return replace(base, stalled_for=0)
+        waited = format_duration(base.stalled_for)
+        reason = f"other threads work, but what could wake it has only polled for {waited}"
+        return replace(base, verdict="stalled", reason=reason, stalled_for=0)
 
     def _resting(self, start: Vertex, dependencies: Dependencies, quiet: float) -> Origin | None:
         """Return what makes the job idle, or None if nothing does."""
@@ -303,13 +305,6 @@ class Judge:
 
     def _says(self, origin: Origin) -> str:
         return f"{who(self.job, origin.node)} {origin.why}" if origin.node else origin.why
-
-
-def _polls(node: Node) -> bool:
-    wait = node.wait
-    looks_again = wait.timed and wait.kind in ("lock", "futex", "semaphore") and wait.holder is None
-    has_purpose = not node.in_background and "futile-timeout" not in node.roles and node.stack.has_python
-    return node.thread.activity.spinning or (looks_again and has_purpose)
 
 
 def _task(main: Node) -> tuple[object, ...]:

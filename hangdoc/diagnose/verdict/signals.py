@@ -45,6 +45,10 @@ class SignalRules:
         is_asyncio = any(site.endswith("/asyncio/base_events.py:_run_once") for site in node.stack.sites)
         if node.stack.has_python and not is_asyncio and any(channel.self_pipe for channel in node.wait.channels):
             names += [*handlers, *(name for name in NATIVELY_HANDLED if name in node.process.catches)]
+        # What a compiled handler does cannot be read, but it cannot touch a Python object.
+        on_itself = any(node.pid in channel.peers for channel in node.wait.channels) and not is_asyncio
+        if node.stack.has_python and (on_itself or node.wait.kind == "futex") and "framework" not in node.roles:
+            names += [name for name in NATIVELY_HANDLED if name in node.process.catches and name not in handlers]
         for name in dict.fromkeys(names):
             self._add_signal(node, name, wakers)
 

@@ -161,7 +161,7 @@ def _could(reach: Reach | None, subject: Subject) -> bool:
         case "file lock":
             return reach.unlocks
         case "process":
-            # It may also run `kill`, or hang up the process's terminal.
+            # Closing a process's terminal sends it SIGHUP.
             hangs_up = any(end.endswith("ptmx") for end in reach.ends)
-            return reach.signals or reach.starts_programs or hangs_up or not subject.names.isdisjoint(reach.children)
+            return reach.signals or hangs_up or not subject.names.isdisjoint(reach.children)
     return subject.kind == "anything" and reach != NOTHING

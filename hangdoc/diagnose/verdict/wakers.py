@@ -146,8 +146,8 @@ class WakerRules:
             return
         if self.touching.was_sought(node):
             wakers.possible.append(Group("reachers", node.pid, (node, subject)))
-        elif subject.kind in ("object", "held lock"):
-            wakers.possible += [Group("threads", node.pid, subject._replace(stale=True))]
+        else:
+            wakers.possible.append(Group("threads", node.pid, subject._replace(stale=True)))
 
     def _add_other_processes(self, node: Node, wakers: Wakers) -> None:
         """Add whatever could end the processes that the thread waits for, and those that may be among them unseen."""
@@ -169,7 +169,7 @@ class WakerRules:
 
     @cached_property
     def _starting(self) -> list[Vertex]:
-        return [node for node in self._job.nodes if node.is_main and "starting" in node.roles]
+        return [node for node in self._job.nodes if node.is_starting]
 
     @cached_property
     def _unread(self) -> list[Vertex]:
@@ -205,7 +205,11 @@ class WakerRules:
                     wakers.possible.append(Group("threads", peer, self.touching.native(node)))
         if node.only_passes_on and node.wait.kind != "write" and channel.kind not in ("socket", "pipe", "fifo"):
             if node.hands_out_descriptors:
-                wakers.possible += [other for other in self._job.nodes if other.is_main and "worker" in other.roles]
+                wakers.possible += [
+                    other
+                    for other in self._job.nodes
+                    if other.is_starting or (other.is_main and "worker" in other.roles)
+                ]
             return
         deliberate = node.stack.has_python or node.is_main
         if channel.kind == "timer":

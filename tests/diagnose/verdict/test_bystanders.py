@@ -152,7 +152,7 @@ def test_no_entry_covers_the_users_own_code():
 
 
 @pytest.mark.parametrize(
-    ("frame", "expected"), [("multiprocessing/spawn.py:prepare", "idle"), ("./other.py:main", "hung")]
+    ("frame", "expected"), [("multiprocessing/spawn.py:_main", "idle"), ("./other.py:main", "hung")]
 )
 def test_a_worker_that_is_starting_may_come_to_share_a_semaphore(frame, expected):
     worker = process(thread(20, "sleep", "./job.py:1:<module>", frame, timed=True), ppid=10)
@@ -208,3 +208,26 @@ def test_each_bystander_is_listed_with_its_reason():
         ("The handler for SIGTERM of process 10", "ends no wait"),
         ("tensorboard (process 20)", "shares nothing with what the job waits for"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("main", "expected"),
+    [
+        (thread(10, "read", channels=OWN_PIPE), "stalled"),
+        (thread(10, "futex"), "stalled"),
+        (thread(10, "lock"), "hung"),
+    ],
+)
+def test_a_compiled_handler_may_end_any_wait_but_one_on_a_python_object(main, expected):
+    assert verdict(process(main, catches=("USR1",))) == expected
+
+
+@pytest.mark.parametrize(
+    ("poller", "quiet", "expected"),
+    [(THE_WAIT, 300, ("working", 0)), (THE_WAIT, 600, ("stalled", 0)), (NOTHING, 300, ("hung", 300))],
+)
+def test_work_that_a_waker_may_poll_for_is_reported_late_and_never_counts_towards_kill_after(poller, quiet, expected):
+    worker = beside(NOTHING, "running", tid=12, activity=COMPUTING)
+    diagnosis = diagnose(snapshot(process(thread(10, "lock", *QUEUE_GET), beside(poller), worker), observed=quiet))
+
+    assert (diagnosis.verdict, diagnosis.stalled_for) == expected

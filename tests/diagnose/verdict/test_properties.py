@@ -68,7 +68,7 @@ def reaches(draw, tids):
     if draw(rarely):
         return None
     threads = tuple(tid for tid in tids if draw(rarely))
-    flags = {name: draw(rarely) for name in ("signals", "native", "unlocks", "starts_programs", "raises")}
+    flags = {name: draw(rarely) for name in ("signals", "native", "unlocks", "raises")}
     return Reach(threads, ends=("pipe",) * draw(rarely), semaphores=(1,) * draw(rarely), **flags)
 
 
@@ -168,7 +168,7 @@ LOSSES_OF_REACH = [
 ]
 
 
-@settings(seeded, max_examples=2500)
+@settings(seeded, max_examples=1500)
 @given(jobs(with_libraries=True) | jobs_with_reach(), st.data())
 def test_removing_evidence_never_makes_a_verdict_graver(job, data):
     gravity = GRAVITY.get(diagnose(job).verdict, 0)

@@ -111,7 +111,8 @@ later("sets an alarm", lambda: signal.alarm(1))
 later("exits", lambda: os._exit(1))
 start("holds kill", park, os.kill)
 later("runs", lambda: subprocess.run(["true"]))
-later("forks", lambda: os.fork())
+later("runs kill", lambda: subprocess.run("kill -0 $$", shell=True))
+later("speaks of killing", lambda: print("about to kill it"))
 installed = library("import os, time\ndef probe(): os.kill(0, 0)\ndef watch(): time.sleep(3600); probe()")
 later("uses a library", lambda: installed.probe())
 start("is a library", installed.watch)
@@ -135,7 +136,7 @@ def beat():
     while True:
         with open("/proc/self/statm") as file:
             logging.getLogger("beat").info("%s", {"pages": file.read().split()})
-        time.sleep(0.002)
+        time.sleep(0.1)
 
 
 def leave(number, frame):

@@ -48,7 +48,9 @@ RECORDED = [
     "ok_oom_producer_retries",
     "ok_pool_retires_workers",
     "ok_posix_timer_calls_back",
+    "ok_redirected_output_sets_event",
     "ok_shell_pipeline",
+    "ok_shell_watchdog_subshell",
     "ok_xargs_sweep",
 ]
 

@@ -9,6 +9,7 @@ from hangdoc.linux.memory import Unreadable, as_words
 
 LONGEST_NAME = 100
 DOTTED_NAME = re.compile(r"[^\W\d][\w.]*")
+KILL_COMMAND = re.compile(r"\b(p?kill|killall|scancel)\b")
 CODE_HEAD = 128
 MOST_RAISE_ARGUMENTS = 2
 MOST_SHORT_NAMES = 128
@@ -26,6 +27,8 @@ class Code(NamedTuple):
     """The code objects of the functions, classes and comprehensions inside it."""
     imports: list[str]
     raises: bool
+    names_kill: bool
+    """Whether one of its strings has the name of a program that sends signals."""
     instructions: bytes
     step: int
     """How far the instruction after a LOAD_GLOBAL is from it, past its inline cache."""
@@ -51,8 +54,8 @@ def read_code(heap: Heap, address: int) -> Code:
     constants = heap.tuple_items(words[offsets.constants // 8])
     for constant in constants:
         match heap.type_name(constant):
-            case "str" if name := name_in(heap, constant):
-                strings.append(name)
+            case "str":
+                strings.append(heap.read_text(constant, LONGEST_NAME))
             case "int" if (number := heap.small_integer(constant)) is not None:
                 numbers.append(number)
             case "code":
@@ -73,7 +76,8 @@ def read_code(heap: Heap, address: int) -> Code:
         instructions[at + 1] <= MOST_RAISE_ARGUMENTS for at in _places(instructions, heap.offsets.raise_varargs)
     )
     file, step = heap.text(words[offsets.file // 8]), 1 + heap.offsets.load_global_cache
-    return Code(file, names, strings, numbers, nested, imports, raises, instructions, step)
+    names_kill, strings = any(map(KILL_COMMAND.search, strings)), list(filter(DOTTED_NAME.fullmatch, strings))
+    return Code(file, names, strings, numbers, nested, imports, raises, names_kill, instructions, step)
 
 
 def name_in(heap: Heap, string: int) -> str:

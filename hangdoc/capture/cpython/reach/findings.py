@@ -16,6 +16,7 @@ NAMES_CTYPES = Mark(nodes.USERS_NAME, "ctypes")
 FLAGS = (
     nodes.SIGNALS,
     nodes.STARTS_PROGRAMS,
+    nodes.NAMES_KILL,
     nodes.RAISES,
     nodes.EXITS,
     nodes.RAW_DESCRIPTORS,
@@ -91,8 +92,7 @@ class Findings:
             children=tuple(sorted(self._pids.get(child, child) for child in numbers(nodes.CHILD))),
             packages=tuple(sorted(packages)),
             native=not self._compiled.isdisjoint(packages),
-            signals=nodes.SIGNALS in marks,
-            starts_programs=nodes.STARTS_PROGRAMS in marks,
+            signals=nodes.SIGNALS in marks or {nodes.STARTS_PROGRAMS, nodes.NAMES_KILL} <= marks,
             raises=isinstance(walker, str) and nodes.RAISES in marks,
             exits=isinstance(walker, str) and nodes.EXITS in marks,
         )

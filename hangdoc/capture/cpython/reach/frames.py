@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from hangdoc.capture.cpython import layouts as base
-from hangdoc.capture.cpython.frames import REFERENCE_TAGS
+from hangdoc.capture.cpython.frames import REFERENCE_TAGS, variable_count
+from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.reach.heap import Heap
 from hangdoc.capture.cpython.reach.lookups import origin_of_code
 from hangdoc.capture.cpython.reach.modules import Modules, Origin
@@ -32,10 +32,7 @@ def read_frame(heap: Heap, modules: Modules, address: int, innermost: bool = Fal
         raise Unreadable("a frame without code")
     namespace = modules.namespace(memory.word(address + offsets.frame.globals))
     start = address + layout.frame_locals
-    if layout.minor < 11:
-        count = (memory.word(address + base.FRAME_VALUE_STACK) - start) // WORD
-    else:
-        count = memory.int32(code + layout.code_local_count)
+    count = variable_count(Objects(memory, layout), address)
     size = memory.int32(code + offsets.code.stack_size)
     if not (0 <= count <= MOST_SLOTS and 0 <= size <= MOST_SLOTS):
         raise Unreadable("a frame of an impossible size")

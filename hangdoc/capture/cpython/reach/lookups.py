@@ -45,6 +45,7 @@ class Lookups:
         if "globals" in code.names:
             always.append(Opened(home.address))
         effects: list[Node] = [nodes.RAISES] if code.raises else []
+        effects += [nodes.NAMES_KILL] if code.names_kill else []
         for effect, names in self._known.effects_of_names.items():
             if not names.isdisjoint(code.names):
                 effects.append(EFFECTS[effect])

@@ -64,6 +64,7 @@ LOCAL_DUMMY = "_thread._localdummy"
 # Findings, with the kinds of those that have a value.
 SIGNALS = Mark("signals")
 STARTS_PROGRAMS = Mark("starts_programs")
+NAMES_KILL = Mark("names_kill")
 RAISES = Mark("raises")
 EXITS = Mark("exits")
 RAW_DESCRIPTORS = Mark("raw_descriptors")

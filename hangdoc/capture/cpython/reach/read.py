@@ -25,7 +25,7 @@ from hangdoc.linux.memory import Memory, Unreadable
 from hangdoc.linux.tasks import Task
 from hangdoc.model.reach import ProcessReach, Reach
 
-ATTEMPTS = 4
+ATTEMPTS = 6
 STEPS_PER_TURN = 500
 NODES_PER_FURTHER_THREAD = 100
 MOST_NAMED = 5
@@ -110,6 +110,7 @@ class Reading:
             handlers=None if self._handlers is None else {name: known.get(name) for name in self._handlers},
             gaps=tuple(gaps),
             objects=self._graph.visited,
+            unsettled=bool(walkers),
         )
 
     def _without_default(self, table: dict[int, int]) -> dict[str, int]:
