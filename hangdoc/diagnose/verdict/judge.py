@@ -248,7 +248,7 @@ class Judge:
         return base
 
     def _polled_work(self, base: Judgement) -> Judgement:
-        """Judge a job whose only progress is work that a possible waker may be polling for. `--kill-after` leaves it."""
+        """Judge a job whose only progress is work that a waker may be polling for. `--kill-after` leaves it."""
         if base.stalled_for < LONGEST_WAIT * self._snapshot.stall:
             return replace(base, stalled_for=0)
         waited = format_duration(base.stalled_for)
