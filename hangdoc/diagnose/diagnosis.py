@@ -16,7 +16,8 @@ from hangdoc.diagnose.threads import ranks
 from hangdoc.diagnose.threads.job import Job
 from hangdoc.diagnose.verdict import chain
 from hangdoc.diagnose.verdict.bystanders import bystanders
-from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.main_threads import Judgement
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.snapshot import Snapshot
 

@@ -8,7 +8,8 @@ from hangdoc.diagnose.diagnosis import diagnose, outline, verdict_of
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.oom.causes import ended_for_memory, stopped_after_oom
 from hangdoc.diagnose.threads.job import Job
-from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.main_threads import Judgement
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.look import Observation, Pulse
 from hangdoc.track.tracker import Tracker

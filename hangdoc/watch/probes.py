@@ -1,7 +1,8 @@
 """Choose the threads that are worth tracing, because all of a job's progress rests on signs that may mislead."""
 
 from hangdoc.diagnose.verdict.graph import Dependencies
-from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.main_threads import Judgement
 from hangdoc.track.tracker import Tracker
 
 MOST_PROBES = 16

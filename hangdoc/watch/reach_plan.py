@@ -3,7 +3,8 @@
 import math
 
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.main_threads import Judgement
 from hangdoc.model.diagnosis import ALARMING
 from hangdoc.watch.case import Case
 
@@ -14,6 +15,7 @@ FIRST_MULTIPLE = 4
 FRESH_FOR = 10.0
 """Seconds for which a reading may serve a decision to end the job, if `--stall` is shorter than that."""
 MOST_FOLLOWED = 64
+"""Beyond this many blocked threads, walking them all costs less than asking of each whether it can be woken."""
 OWNERLESS = ("lock", "semaphore", "futex", "read", "write", "poll")
 
 
@@ -49,10 +51,10 @@ class ReachPlan:
     def note_reading(self, walked: dict[int, set[int | None]], seconds: float, complete: bool) -> None:
         """`complete` is false if a thread ended, or its objects changed, before it could be read."""
         judge, judgement = self._case.judge()
-        self._read_at, self._found_a_waker = self._case.tracker.timeline.now, False
+        self._read_at = self._case.tracker.timeline.now
+        self._found_a_waker = complete and judgement.verdict not in ALARMING
         if complete:
             self._due_at, self._multiple = self._read_at + seconds * COST_MULTIPLE, FIRST_MULTIPLE
-            self._found_a_waker = judgement.verdict not in ALARMING
         else:
             self._due_at = self._read_at + seconds * self._multiple
             self._multiple = min(2 * self._multiple, COST_MULTIPLE)
@@ -85,8 +87,10 @@ def _woken_in_turn(judge: Judge, judgement: Judgement, walked: set[int | None]) 
     """Return the blocked threads that may pass a wake-up on, and those that an earlier reading took for such."""
     others = [node for node in judge.job.nodes if node.thread.daemon is not None and node.thread.tid in walked]
     blocked = [node for node in judgement.dependencies.nodes if node.thread.daemon is not None and not node.serves_only]
-    if not judgement.dependencies.origins or len(blocked) > MOST_FOLLOWED:
-        return others + (blocked if judgement.dependencies.origins else [])
+    if not judgement.dependencies.origins:
+        return others
+    if len(blocked) > MOST_FOLLOWED:
+        return others + blocked
     return others + [node for node in blocked if judge.graph.dependencies(node).origins]
 
 

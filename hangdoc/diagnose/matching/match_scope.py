@@ -3,7 +3,8 @@
 from hangdoc.diagnose.matching.matcher import MatchScope
 from hangdoc.diagnose.threads import ranks
 from hangdoc.diagnose.threads.job import Node
-from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.main_threads import Judgement
 from hangdoc.diagnose.verdict.rings import find_ring
 
 RECENT_MARGIN = 15.0

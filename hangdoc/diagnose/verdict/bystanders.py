@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.threads.words import who
-from hangdoc.diagnose.verdict.graph import Group
-from hangdoc.diagnose.verdict.judge import Judge, Judgement
+from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.main_threads import Judgement
 from hangdoc.model.diagnosis import Bystander
 
 MOST = 50
@@ -23,8 +23,7 @@ def bystanders(judge: Judge, judgement: Judgement) -> tuple[Bystander, ...]:
 
 
 def _each(judge: Judge, judgement: Judgement) -> Iterator[tuple[object, Bystander]]:
-    job, vertices = judge.job, judgement.dependencies.vertices
-    nodes = set(judgement.dependencies.nodes)
+    job, nodes = judge.job, set(judgement.dependencies.nodes)
     involved = {node.pid for node in nodes}
     for pid in dict.fromkeys(pid for stuck in judgement.pids for pid in job.tree(stuck) if pid in job.processes):
         process, main = job.processes[pid], job.main(pid)
@@ -38,11 +37,7 @@ def _each(judge: Judge, judgement: Judgement) -> Iterator[tuple[object, Bystande
             if node not in nodes or (node.listed and node.only_passes_on):
                 yield node.stack, Bystander(pid, who(job, node), _by_catalogue(node) or _reason(judge, node))
         for handler in process.handlers or ():
-            told = f"has a handler for SIG{handler.signal}"
-            counts = (
-                Group("handler", pid, handler.signal) in vertices and vertices[Group("handler", pid, handler.signal)]
-            )
-            if not (counts and counts.sources) and all(origin.why != told for origin in judgement.dependencies.origins):
+            if not any(origin.why.endswith(f"SIG{handler.signal}") for origin in judgement.dependencies.origins):
                 yield handler.signal, Bystander(pid, f"The handler for SIG{handler.signal}{where}", "ends no wait")
         if process.gpu.idle_for is not None and process.gpu.idle_for >= job.snapshot.stall:
             yield "GPU", Bystander(pid, f"The GPU{where}", "was seen idle for --stall")

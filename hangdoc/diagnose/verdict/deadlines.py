@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.graph import Dependencies, WaitGraph
-from hangdoc.diagnose.verdict.touching import Touching
 
 LONGEST_WAIT = 10
 """A deadline is waited for until the job has been quiet for this many times `--stall`."""
@@ -24,8 +23,8 @@ class Deadline(NamedTuple):
 
 
 class Deadlines:
-    def __init__(self, job: Job, graph: WaitGraph, touching: Touching) -> None:
-        self._job, self._graph, self._touching = job, graph, touching
+    def __init__(self, job: Job, graph: WaitGraph) -> None:
+        self._job, self._graph = job, graph
 
     def on(self, dependencies: Dependencies, quiet: float, exiting: bool) -> list[Deadline]:
         """Return the deadlines on threads that nothing can wake. In an exit after an OOM, only alarms count."""

@@ -231,3 +231,13 @@ def test_work_that_a_waker_may_poll_for_is_reported_late_and_never_counts_toward
     diagnosis = diagnose(snapshot(process(thread(10, "lock", *QUEUE_GET), beside(poller), worker), observed=quiet))
 
     assert (diagnosis.verdict, diagnosis.stalled_for) == expected
+
+
+@pytest.mark.parametrize(
+    ("reach", "expected"), [(Reach(children=(20,)), ("stalled", False)), (NOTHING, ("hung", False))]
+)
+def test_an_alarm_whose_handler_holds_the_child_is_a_deadline_on_it(reach, expected):
+    parent = process(thread(10, "child", peers=(20,)), handlers=(Handler("ALRM", reach),), catches=("ALRM",))
+    diagnosis = diagnose(snapshot(parent, process(thread(20, "lock", *QUEUE_GET), ppid=10)))
+
+    assert (diagnosis.verdict, diagnosis.partial) == expected

@@ -1,0 +1,170 @@
+"""Judge one main thread: can anything still wake it, and has anything that it waits for made progress?"""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.words import who
+from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline, Deadlines
+from hangdoc.diagnose.verdict.graph import Dependencies, Origin, Source, Vertex, WaitGraph
+from hangdoc.diagnose.verdict.polling import Polling
+from hangdoc.diagnose.verdict.rings import find_ring
+from hangdoc.diagnose.verdict.wakers import WakerRules
+from hangdoc.model.diagnosis import BEYOND_WAKING, Verdict
+from hangdoc.units import format_duration
+
+MOST_EXITING = 16
+LONGEST_EXIT = 10
+"""An exit after an OOM that takes longer than this many times `--stall` is reported, though it still moves."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+    start: Vertex
+    dependencies: Dependencies
+    stalled_for: float
+    pids: tuple[int, ...]
+    """The processes that it is about."""
+    ring: list[Node] = field(default_factory=list)
+    partial: bool = False
+    only_sleeps: bool = False
+    by_design: bool = False
+    may_change_in: float = math.inf
+    """Seconds until the verdict could turn graver with nothing happening in the job."""
+    others_matter: bool = False
+    """Beside a partial verdict, there is more than helpers and servers."""
+    deadline: Deadline | None = None
+    """The job's own deadline, which is all that keeps it from being hung."""
+    part: tuple[int, ...] = ()
+    """The processes that a deadline too far off to wait for would have ended."""
+
+    @property
+    def next_change_in(self) -> float:
+        """The same as `may_change_in`, unless the verdict is as grave as it can be."""
+        return math.inf if self.verdict in BEYOND_WAKING else self.may_change_in
+
+    @property
+    def rests_on_outdated_stacks(self) -> bool:
+        """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
+        nodes = [origin.node for origin in self.dependencies.origins] if self.verdict == "stalled" else []
+        return bool(nodes) and all(node and node.process.frozen and not node.stack.frames for node in nodes)
+
+
+class MainThreads:
+    def __init__(self, job: Job, rules: WakerRules, graph: WaitGraph) -> None:
+        self._job, self._snapshot, self._rules, self._graph = job, job.snapshot, rules, graph
+        self._deadlines = Deadlines(job, graph)
+        self._polling = Polling(rules, graph)
+        self._rings: dict[Dependencies, list[Node]] = {}
+        self._deadlines_on: dict[tuple[Dependencies, bool], list[Deadline]] = {}
+
+    def judge(self, start: Vertex) -> Judgement:
+        unit = self._by_wakers(start)
+        if unit.verdict not in BEYOND_WAKING:
+            return unit
+        exiting = any(node.pid in self._rules.exiting for node in unit.dependencies.nodes)
+        if (unit.dependencies, exiting) not in self._deadlines_on:
+            found = self._deadlines.on(unit.dependencies, unit.stalled_for, exiting)
+            self._deadlines_on[unit.dependencies, exiting] = found
+        return self.awaiting(unit, self._deadlines_on[unit.dependencies, exiting])
+
+    def awaiting(self, unit: Judgement, deadlines: list[Deadline]) -> Judgement:
+        """Spare a part that nothing can wake while the job has a deadline on it that is worth waiting for."""
+        stall = self._snapshot.stall
+        near = next((each for each in deadlines if each.is_worth_waiting_for(unit.stalled_for, stall)), None)
+        if not near:
+            return replace(unit, part=next((each.part for each in deadlines if each.part), unit.part))
+        reason = f"the job has a deadline of its own: {who(self._job, near.node)} {near.why}"
+        if unit.stalled_for < stall:
+            return replace(unit, verdict="working", reason="", deadline=near)
+        return replace(unit, verdict="stalled", reason=reason, deadline=near)
+
+    def may_change_in(self, unit: Judgement) -> float:
+        if unit.deadline:
+            multiple = 1 if unit.verdict == "working" else LONGEST_WAIT
+            return multiple * self._snapshot.stall - unit.stalled_for
+        if not unit.dependencies.origins and not (unit.stalled_for and self._snapshot.since_last_look):
+            return 0  # A second look could prove a deadlock.
+        left = self._snapshot.stall - unit.stalled_for
+        return left if left > 0 else math.inf
+
+    def _by_wakers(self, start: Vertex) -> Judgement:
+        snapshot, dependencies = self._snapshot, self._graph.dependencies(start)
+        last_progress = self._polling.last_progress(start, dependencies)
+        quiet = snapshot.observed if last_progress is None else last_progress
+        if snapshot.since_progress_mark is not None:
+            quiet = min(quiet, snapshot.since_progress_mark)
+        if start.pid in self._rules.exiting:
+            quiet = min(quiet, self._rules.exiting[start.pid])
+        base = Judgement("working", "", start, dependencies, quiet, (start.pid,))
+        origins = dependencies.origins
+        if not origins and quiet > 0 and snapshot.since_last_look is not None:
+            ring = self._ring(start, dependencies)
+            if ring and all(node.wait.kind == "gil" or node.thread.activity.ran != 0 for node in ring):
+                return replace(base, verdict="deadlocked", reason="its threads wait for each other", ring=ring)
+        running = Source.RUNNING in dependencies.by_source
+        if last_progress == 0 or snapshot.since_progress_mark == 0 or (running and not snapshot.observed):
+            return self._working(base)
+        if resting := self._resting(start, dependencies, quiet):
+            sleeps = resting.source in (Source.SLEEP, Source.NAP)
+            serves = resting.source is Source.DESIGN
+            return replace(base, verdict="idle", reason=self._says(resting), only_sleeps=sleeps, by_design=serves)
+        if quiet < snapshot.stall:
+            return self._working(base)
+        if origins and self.is_recent(self._polling.last_work_beside(dependencies)):
+            return self._polled_work(base)
+        if origins:
+            return replace(base, verdict="stalled", reason=f"it may yet continue: {self._says(origins[0])}")
+        exiting = any(self._job.main(pid) in dependencies.vertices for pid in islice(self._rules.exiting, MOST_EXITING))
+        reason = "it is exiting after it ran out of memory" if exiting else "nothing is left that could wake it"
+        return replace(base, verdict="hung", reason=reason, ring=self._ring(start, dependencies))
+
+    def _ring(self, start: Vertex, dependencies: Dependencies) -> list[Node]:
+        if dependencies not in self._rings:
+            self._rings[dependencies] = find_ring(self._job, self._graph, start, dependencies.nodes)
+        return self._rings[dependencies]
+
+    def _working(self, base: Judgement) -> Judgement:
+        exiting = self._rules.exiting.get(base.pids[0], 0)
+        if exiting > LONGEST_EXIT * self._snapshot.stall > 0:
+            reason = f"its exit, after it ran out of memory, is still going on after {format_duration(exiting)}"
+            return replace(base, verdict="stalled", reason=reason)
+        return base
+
+    def _polled_work(self, base: Judgement) -> Judgement:
+        """Judge a job whose only progress is work that a waker may be polling for. `--kill-after` leaves it."""
+        if base.stalled_for < LONGEST_WAIT * self._snapshot.stall:
+            return replace(base, stalled_for=0)
+        waited = format_duration(base.stalled_for)
+        reason = f"other threads work, but what could wake it has only polled for {waited}"
+        return replace(base, verdict="stalled", reason=reason, stalled_for=0)
+
+    def _resting(self, start: Vertex, dependencies: Dependencies, quiet: float) -> Origin | None:
+        """Return what makes the job idle, or None if nothing does."""
+        found = dependencies.by_source
+        if Source.STOPPED in found:
+            return found[Source.STOPPED][0]
+        awaited = [
+            (node, Origin(source, why, node))
+            for node in (self._graph.awaited(start) if found else ())
+            if node in dependencies.vertices
+            for source, why in dependencies.vertices[node].sources
+            if source in (Source.DESIGN, Source.SLEEP)
+        ]
+        if own := next((origin for node, origin in awaited if node.is_main), None):
+            return own
+        if Source.OUTSIDE in found or Source.RUNNING in found:
+            return None
+        # A thread that it may not be waiting for, and that keeps waking, is a heartbeat.
+        sleepers = (origin for source in (Source.SLEEP, Source.NAP) for origin in found.get(source, ()))
+        asleep = (o for o in sleepers if o.node and ((ran := o.node.thread.activity.ran) is None or ran >= quiet))
+        return next(chain((origin for _, origin in awaited), found.get(Source.DESIGN, ()), asleep), None)
+
+    def is_recent(self, age: float | None) -> bool:
+        return age is not None and age < self._snapshot.stall
+
+    def _says(self, origin: Origin) -> str:
+        return f"{who(self._job, origin.node)} {origin.why}" if origin.node else origin.why
