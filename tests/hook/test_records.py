@@ -180,7 +180,7 @@ def test_job_that_closed_its_files_or_lost_hangdoc(version, tmp_path):
 
 @pytest.mark.parametrize(("rest", "statuses"), [("pass", [1, 0]), ("raise", [1])])
 @pytest.mark.parametrize("start", ["trial()", "worker = Process(target=trial); worker.start(); worker.join()"])
-def test_a_failing_exit_that_is_caught_is_taken_back(job, start, rest, statuses):
+def test_a_failing_exit_that_is_caught_is_taken_back(job, version, start, rest, statuses):
     outcome = job(f"""
         import multiprocessing, sys
         Process = multiprocessing.get_context("fork").Process
@@ -191,10 +191,10 @@ def test_a_failing_exit_that_is_caught_is_taken_back(job, start, rest, statuses)
                 {rest}
         {start}
     """)
-    found = [record["status"] for record in outcome.of("exit")]
-    # Before Python 3.7, a worker does not wait for its threads, so there is no exit to hang in and no record.
-    assert found == statuses or (found, outcome.of("shutdown"), "worker" in start) == ([1], [], True)
-    assert not (rest == "pass" and outcome.of("shutdown"))
+    if "worker" in start and version == "3.6":  # There a worker's exit waits for no thread, and so cannot hang.
+        statuses, rest = [1], "pass"
+    assert [record["status"] for record in outcome.of("exit")] == statuses
+    assert len(outcome.of("shutdown")) == (rest == "raise")
 
 
 def test_an_alarm_is_recorded_only_if_it_would_end_the_process(job):
