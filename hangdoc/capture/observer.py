@@ -136,6 +136,9 @@ class Observer:
     def woken(self, pid: int) -> Woken | None:
         return Woken(pid) if self.processes[pid].pulse.is_being_woken() else None
 
+    def naps(self, pid: int) -> bool:
+        return self.processes[pid].pulse.is_between_naps()
+
     def gpu_use(self, pids: Collection[int]) -> GpuUse:
         sample = self.gpus.sample()
         return GpuUse(

@@ -35,5 +35,14 @@ class PulseReader:
 
     def is_being_woken(self) -> bool:
         """Return whether the main thread ran before the last beat, and now waits with no timeout."""
-        call = tasks.parse_syscall(procfs.text(f"/proc/{self._pid}/syscall")) if self.main_ran else None
+        call = self._main_call()
         return bool(call and call.name == "futex" and not call.arguments[3])
+
+    def is_between_naps(self) -> bool:
+        """Return whether the main thread ran before the last beat, and now sleeps."""
+        call = self._main_call()
+        # Before 3.11, Python sleeps in a `select` of no descriptors.
+        return bool(call and (call.name == "sleep" or (call.name == "select" and not call.arguments[0])))
+
+    def _main_call(self) -> tasks.Syscall | None:
+        return tasks.parse_syscall(procfs.text(f"/proc/{self._pid}/syscall")) if self.main_ran else None

@@ -16,6 +16,8 @@ from hangdoc.watch.schedule import Schedule
 
 MOST_GLANCES = 8
 """How many looks in a row may be left out for a job that plainly works."""
+MOST_NAPS = 3
+"""The same for a job that the daemon keeps finding asleep. It is not hung, but may be polling for a lock file."""
 WITH_PY_SPY = 2.0
 """A look costs about this many times the CPU that hangdoc itself spends on it."""
 
@@ -28,6 +30,7 @@ class Watch:
         self._notices = OomNotices(examiner.tracker, self._settings)
         self._narrator = Narrator(examiner)
         self._glances = 0
+        self._rhythms_at_look: object = None
         self._verdict: Verdict = "unknown"
         self._stalled_for = 0.0
 
@@ -70,12 +73,12 @@ class Watch:
             if self._verdict != "idle" and (self._stalled_for or main_rests):
                 examiner.sample_gpus()
             return False
-        if not (urgent or must_look) and self._plainly_works():
+        if not (urgent or must_look) and (sign := self._glance(rhythms == self._rhythms_at_look)):
             self._glances += 1
             self._schedule.looked(now, 0, math.inf, math.inf)
-            self._narrator.tell_glance(self._schedule.due_at)
+            self._narrator.tell_glance(sign, self._verdict, self._schedule.due_at)
             return False
-        self._glances, began = 0, time.thread_time()
+        self._glances, self._rhythms_at_look, began = 0, rhythms, time.thread_time()
         if not examiner.look():
             return False
         cost = (time.thread_time() - began) * WITH_PY_SPY
@@ -132,10 +135,17 @@ class Watch:
             due_at = self._schedule.due_at
         self._narrator.tell(step, due_at)
 
-    def _plainly_works(self) -> bool:
-        """Return whether a glance shows progress. Of several processes any may be stuck, and only a look tells."""
-        settings = self._settings
-        if settings.mode == "attach" or settings.progress or settings.progress_file:
-            return False
-        steady = self._verdict == "working" and self._glances < MOST_GLANCES
-        return steady and len(self._tracker.processes) == 1 and self._examiner.glance()
+    def _glance(self, same_rhythm: bool) -> str:
+        """Return the sign of life that makes a look needless, if there is one.
+
+        Of several processes any may be stuck, and only a look tells.
+        """
+        settings, examiner = self._settings, self._examiner
+        if settings.mode == "attach" or settings.progress or settings.progress_file or len(self._tracker.processes) > 1:
+            return ""
+        if self._verdict == "working" and self._glances < MOST_GLANCES and examiner.glance():
+            return "the main thread keeps being woken"
+        steady = settings.mode == "watch" and same_rhythm and self._verdict in ("working", "idle")
+        if steady and self._glances < MOST_NAPS and examiner.observer.naps(self._tracker.root):
+            return "the main thread keeps sleeping and waking"
+        return ""

@@ -28,9 +28,9 @@ class Narrator:
         parts += [f"verdict: {diagnosis.verdict}{quiet}{reason}", f"action: {action}"]
         self._log(parts, due_at)
 
-    def tell_glance(self, due_at: float) -> None:
+    def tell_glance(self, sign: str, verdict: str, due_at: float) -> None:
         if logger.isEnabledFor(logging.INFO):
-            self._log(["the main thread keeps being woken", "verdict: working", "action: wait"], due_at)
+            self._log([sign, f"verdict: {verdict}", "action: wait"], due_at)
 
     def _log(self, parts: list[str], due_at: float | None) -> None:
         from hangdoc.report import secrets, summary

@@ -76,22 +76,36 @@ class ReachPlan:
 
 def _is_worth_walking(judge: Judge, node: Node, in_chain: bool) -> bool:
     """Outside the chain, a thread's reach matters only for the signals that it may send."""
-    if not node.stack.has_python or node.serves_only or node.thread.tid is None:
-        return False
     if not in_chain:
-        return node.wait.timed and not node.in_background and not node.stack.packages
-    return node.thread.daemon is not None and (bool(judge.graph.wakers(node).sources) or node.last_progress == 0)
+        return node.stack.has_python and node.wait.timed and not node.in_background and not node.stack.packages
+    return _can_be_cleared(node) and _is_live(judge, node)
+
+
+def _can_be_cleared(node: Node) -> bool:
+    """A thread that is inside a framework reaches more than any walk may take in."""
+    return node.thread.daemon is not None and not node.serves_only and "framework" not in node.roles
+
+
+def _is_live(judge: Judge, node: Node) -> bool:
+    # A native wait counts as open to the outside until its stack has been read.
+    waits_natively = node.wait.kind == "futex" and not node.wait.timed
+    return node.last_progress == 0 or (bool(judge.graph.wakers(node).sources) and not waits_natively)
 
 
 def _woken_in_turn(judge: Judge, judgement: Judgement, walked: set[int | None]) -> list[Node]:
     """Return the blocked threads that may pass a wake-up on, and those that an earlier reading took for such."""
     others = [node for node in judge.job.nodes if node.thread.daemon is not None and node.thread.tid in walked]
-    blocked = [node for node in judgement.dependencies.nodes if node.thread.daemon is not None and not node.serves_only]
+    blocked = list(filter(_can_be_cleared, judgement.dependencies.nodes))
     if not judgement.dependencies.origins:
         return others
     if len(blocked) > MOST_FOLLOWED:
         return others + blocked
-    return others + [node for node in blocked if judge.graph.dependencies(node).origins]
+
+    def can_be_woken(node: Node) -> bool:
+        origins = judge.graph.dependencies(node).origins
+        return any(not each.node or (each.node.stack.has_python and _is_live(judge, each.node)) for each in origins)
+
+    return others + list(filter(can_be_woken, blocked))
 
 
 def _may_hear(job: Job, pid: int) -> bool:

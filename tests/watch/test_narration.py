@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests.support.jobs import until
-from tests.support.watching import DEADLOCK, POLLS, hangdoc, reports, run_python, status
+from tests.support.jobs import HANGDOC, until
+from tests.support.watching import DEADLOCK, POLLS, STARVED, UNTIL_TOLD, hangdoc, reports, run_python, status
 
 WORKER = """
 import os, threading
@@ -78,3 +78,11 @@ def test_a_job_that_is_busy_without_the_users_progress_names_the_thread_that_mov
     text = hangdoc(jobs, "attach", job.pid, "--stall", "2", "--progress-file", "step").stdout
 
     assert re.search(r"^Spared .* still moves\. --kill and --kill-after DURATION would end it\.$", text, re.MULTILINE)
+
+
+def test_the_daemon_leaves_out_looks_at_a_job_that_naps_and_still_sees_it_hang(jobs):
+    job = jobs.python(UNTIL_TOLD + STARVED).says("ready")
+    daemon = jobs.start(HANGDOC, "watch", job.pid, "--stall", "1", "--kill", "-v").says("keeps sleeping and waking")
+    (jobs.folder / "done").touch()
+
+    assert (status(daemon), [report["verdict"] for report in reports(jobs)]) == (0, ["hung"])

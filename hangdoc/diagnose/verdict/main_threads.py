@@ -124,8 +124,18 @@ class MainThreads:
 
     def _ring(self, start: Vertex, dependencies: Dependencies) -> list[Node]:
         if dependencies not in self._rings:
-            self._rings[dependencies] = find_ring(self._job, self._graph, start, dependencies.nodes)
+            ring = find_ring(self._job, self._graph, start, dependencies.nodes)
+            self._rings[dependencies] = ring or self._ring_beside(start, dependencies)
         return self._rings[dependencies]
+
+    def _ring_beside(self, start: Vertex, dependencies: Dependencies) -> list[Node]:
+        """Return a ring among the threads that reach has ruled out, so that knowing less never makes a deadlock."""
+        pids = dict.fromkeys(node.pid for node in dependencies.nodes)
+        others = [node for pid in pids for node in self._job.living[pid]]
+        if not any(node.thread.reach for node in others):
+            return []
+        ring = find_ring(self._job, self._graph, start, others, wide=True)
+        return [] if any(self._graph.dependencies(node).origins for node in ring) else ring
 
     def _working(self, base: Judgement) -> Judgement:
         exiting = self._rules.exiting.get(base.pids[0], 0)

@@ -6,9 +6,15 @@ from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.graph import Group, Vertex, WaitGraph
 
 
-def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node]) -> list[Node]:
+def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node], wide: bool = False) -> list[Node]:
+    """A `wide` search also goes through the threads that reach has ruled out, if those cannot run unaided."""
+
     def successors(vertex: Vertex) -> list[Vertex]:
+        if wide and isinstance(vertex, Group) and vertex.kind == "threads":
+            vertex = Group("threads", vertex.pid)
         wakers = graph.wakers(vertex)
+        if wide and wakers.sources:
+            return []
         if isinstance(vertex, Group):
             return wakers.known or (wakers.possible if vertex.kind == "threads" else [])
         if vertex.wait.kind in ("read", "poll"):

@@ -2,10 +2,10 @@
 
 import json
 
-from hangdoc.capture.cpython.reach.read import read_reach
+from hangdoc.capture.cpython.reach.read import LIMITS, read_reach
 from hangdoc.linux.tasks import read_tasks
 from tests.capture.looks import look
-from tests.support.jobs import until
+from tests.support.jobs import PATIENCE, until
 
 
 def printed(job):
@@ -28,4 +28,5 @@ def parked(pid, restless=()):
 
 
 def reach_of(seen, **options):
+    options.setdefault("limits", LIMITS._replace(seconds=PATIENCE))
     return read_reach(seen.process.pid, seen.runtime.layout, seen.runtime.image, seen.stacks, seen.tasks, **options)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from hangdoc.model.reach import Handler, Reach
 from hangdoc.model.snapshot import Activity, Alarm, Channel, Gpu, Wait
 from tests.diagnose.snapshots import process, snapshot, thread
 
-seeded = settings(max_examples=1000, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=1000, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 GRAVITY = {"hung": 1, "deadlocked": 2}
 OWNED, OWNERLESS = ["lock", "rlock", "mutex", "rwlock", "join"], ["lock", "futex"]
 FREE = ["running", "sleep", "signal", "disk", "stopped", "unknown"]
@@ -74,7 +74,10 @@ def reaches(draw, tids):
 
 @st.composite
 def jobs_with_reach(draw):
-    """Return a job whose reach, handlers and alarms have been read."""
+    """Return a job whose reach, handlers and alarms have been read, and whose deadlines are no longer awaited.
+
+    A deadline must be seen to count. One that is missed brings the same verdict on sooner, by at most ten stalls.
+    """
 
     def with_objects(wait):
         channels = tuple(replace(channel, far="pipe") for channel in wait.channels)
@@ -92,7 +95,7 @@ def jobs_with_reach(draw):
         processes.append(
             replace(each, threads=tuple(threads), catches=names, handlers=handlers, alarm=alarm, unwound=True)
         )
-    return replace(job, processes=tuple(processes))
+    return replace(job, processes=tuple(processes), observed=11 * job.stall)
 
 
 def can_run(job):
