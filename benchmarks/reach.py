@@ -1,8 +1,9 @@
 """Measures the time and memory that it takes to read what a blocked job's threads can reach.
 
-    python benchmarks/reach.py [--runs 3] [--keras PYTHON] [--torch PYTHON]
+    python benchmarks/reach.py [--runs 3] [--keras PYTHON] [--torch PYTHON] [--packages FOLDER]
 
-Each PYTHON must have that framework, wandb, mlflow and tensorboardX. The trackers run offline. Times are medians of
+Each PYTHON must be able to import that framework, wandb, mlflow and tensorboardX, from `--packages` if need be. The
+trackers run offline, and as in a real watch their threads and the main one are not walked. Times are medians of
 processor time, and each reading is made in a new process.
 """
 
@@ -23,7 +24,9 @@ from typing import NamedTuple
 from hangdoc.capture.cpython.reach.read import read_reach
 from hangdoc.capture.process import look_at
 from hangdoc.capture.sharing import Sharing
+from hangdoc.diagnose.threads.job import Job
 from hangdoc.linux import procfs
+from hangdoc.model.snapshot import Snapshot
 
 BLOCK = """
 import queue
@@ -61,6 +64,12 @@ mlflow.start_run(log_system_metrics=True)
 mlflow.log_metric("loss", 1.0, synchronous=False)
 writer = tensorboardX.SummaryWriter("runs")
 writer.add_scalar("loss", 1.0, 0)
+import threading, time
+def beat():
+    while True:
+        time.sleep(3600)
+        print(len(model.weights if hasattr(model, "weights") else model.state_dict()))
+threading.Thread(target=beat).start()
 """
 OFFLINE = {
     "WANDB_MODE": "offline",
@@ -101,10 +110,11 @@ def measure(pid: int) -> Cost:
     look = look_at(stat, Sharing([pid], None), None) if stat else None
     if not look or not look.runtime or not look.runtime.layout or not look.stacks:
         raise RuntimeError("The job's Python stacks could not be read.")
+    skip = [node.thread.tid or 0 for node in Job(Snapshot((look.process,))).nodes if node.is_main or node.serves_only]
     peak, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-    found = read_reach(pid, look.runtime.layout, look.runtime.image, look.stacks, look.tasks)
+    found = read_reach(pid, look.runtime.layout, look.runtime.image, look.stacks, look.tasks, skip)
     seconds, added = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak
-    return Cost(seconds, added / 1024, found.objects, len(look.stacks), len(found.threads))
+    return Cost(seconds, added / 1024, found.objects, len(look.stacks.keys() - skip), len(found.threads))
 
 
 def main() -> None:
@@ -112,14 +122,16 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--keras", metavar="PYTHON")
     parser.add_argument("--torch", metavar="PYTHON")
+    parser.add_argument("--packages", metavar="FOLDER", default="")
     options = parser.parse_args()
+    trackers = f"import sys\nsys.path.append({options.packages!r})\n{TRACKERS}"
     jobs = {f"{count:,} parked threads": (sys.executable, THREADS.format(count=count)) for count in (100, 1000)}
     for count in (2000, 20_000, 200_000):
         jobs[f"A thread that holds {count:,} objects"] = (sys.executable, OBJECTS.format(count=count))
     if options.keras:
-        jobs["Keras with trackers"] = (options.keras, KERAS + TRACKERS)
+        jobs["Keras with trackers"] = (options.keras, KERAS + trackers)
     if options.torch:
-        jobs["PyTorch with trackers"] = (options.torch, TORCH + TRACKERS)
+        jobs["PyTorch with trackers"] = (options.torch, TORCH + trackers)
     print("| Job | Time | Added memory | Objects | Threads whose reach is known |\n|---|---|---|---|---|")
     for name, (python, source) in jobs.items():
         with blocked(python, source) as pid, multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
