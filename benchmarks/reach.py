@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--packages", metavar="FOLDER", default="")
     options = parser.parse_args()
     trackers = f"import sys\nsys.path.append({options.packages!r})\n{TRACKERS}"
-    jobs = {f"{count:,} parked threads": (sys.executable, THREADS.format(count=count)) for count in (100, 1000)}
+    jobs = {"100 parked threads": (sys.executable, THREADS.format(count=100))}
     for count in (2000, 20_000, 200_000):
         jobs[f"A thread that holds {count:,} objects"] = (sys.executable, OBJECTS.format(count=count))
     if options.keras:

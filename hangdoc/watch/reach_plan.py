@@ -33,7 +33,7 @@ class ReachPlan:
         """Return the threads to walk now, by the PID of each process that is to be read."""
         (judge, judgement), suspicion = self._case.judge(), self._case.suspicion()
         stuck = [each for each in (judgement, suspicion) if each.verdict in ALARMING]
-        if not stuck:
+        if not stuck or not self._case.settings.stall:  # A single look shows no quiet, and ends nothing.
             return {}
         job, now = judge.job, self._case.tracker.timeline.now
         has_moved = now - self._read_at > min(each.stalled_for for each in stuck)

@@ -71,12 +71,16 @@ def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> S
 
     with Memory(pid) as memory:
         untraceable = not access.may_read(pid)
+        calls = {tid: parse_syscall(ancestor.syscall(pid, tid)) for tid in tids}
         left_running: dict[int, Syscall] = {}
         began = released = time.perf_counter()
         # No thread waits for the others to stop, so one that never does holds up none.
         for tid in tids:
-            # This is asked at the last moment, since a thread may enter such a call at any time.
-            if call := _call_not_to_interrupt(pid, tid, untraceable):
+            call = calls[tid]
+            # One that is not parked may have entered another call since, and is asked again at the last moment.
+            if not (call and call.name == "futex" and not call.arguments[3]):
+                call = parse_syscall(ancestor.syscall(pid, tid))
+            if call and (untraceable or not survives_a_stop(pid, call)):
                 left_running[tid] = call
                 continue
             try:
@@ -92,12 +96,6 @@ def _copy(pid: int, space: procfs.AddressSpace, architecture: Architecture) -> S
             latest = parse_syscall(ancestor.syscall(pid, tid)) or call
             threads.append(_copy_without_stopping(tid, latest, memory, space, architecture, limit))
     return StackCopy(threads, _living(pid, refused), _living(pid, sorted(pending)), released - began, limit)
-
-
-def _call_not_to_interrupt(pid: int, tid: int, untraceable: bool) -> Syscall | None:
-    """Return the thread's system call if the thread must be copied without being stopped, or else None."""
-    call = parse_syscall(ancestor.syscall(pid, tid))
-    return call if untraceable or not survives_a_stop(pid, call) else None
 
 
 def _copy_without_stopping(

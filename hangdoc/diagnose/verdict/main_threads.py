@@ -65,7 +65,7 @@ class MainThreads:
         unit = self._by_wakers(start)
         if unit.verdict not in BEYOND_WAKING:
             return unit
-        exiting = any(node.pid in self._rules.exiting for node in unit.dependencies.nodes)
+        exiting = any(self._job.main(pid) in unit.dependencies.vertices for pid in self._rules.exiting)
         if (unit.dependencies, exiting) not in self._deadlines_on:
             found = self._deadlines.on(unit.dependencies, unit.stalled_for, exiting)
             self._deadlines_on[unit.dependencies, exiting] = found
