@@ -157,6 +157,7 @@ class WakerRules:
         peers = {*wait.peers, *(peer for channel in wait.channels for peer in channel.peers)} - {node.pid}
         if not peers or node.in_background:
             return
+        wakers.possible += self._starting  # What it will do is not yet in its memory, and may be to signal them.
         # A process can ask the kernel to end it along with its parent.
         own = set(job.lineage(node.pid))
         parents = {job.processes[peer].ppid for peer in peers if peer in job.processes} - own - peers

@@ -154,10 +154,11 @@ def test_no_entry_covers_the_users_own_code():
 @pytest.mark.parametrize(
     ("frame", "expected"), [("multiprocessing/spawn.py:_main", "idle"), ("./other.py:main", "hung")]
 )
-def test_a_worker_that_is_starting_may_come_to_share_a_semaphore(frame, expected):
+def test_a_worker_that_is_starting_may_come_to_share_a_semaphore_or_end_a_child(frame, expected):
     worker = process(thread(20, "sleep", "./job.py:1:<module>", frame, timed=True), ppid=10)
 
     assert verdict(process(thread(10, "semaphore", semaphore=7, peers=(10,))), worker) == expected
+    assert verdict(process(thread(10, "child", peers=(30,))), worker, process(thread(30), ppid=10)) == expected
 
 
 @pytest.mark.parametrize(("blind", "expected"), [(True, "stalled"), (False, "hung")])
