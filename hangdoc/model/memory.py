@@ -67,7 +67,7 @@ class OomEvent(Record, frozen=True):
     age: float | None = None
     """Seconds between hangdoc's seeing it happen and the snapshot; None if it was already in the log."""
     library: str | None = None
-    """Who reported it: `tensorflow`, `pytorch`, `python`, `kernel`, `slurm` and so on."""
+    """Who reported it: `tensorflow`, `pytorch`, `python`, `kernel`, `slurm` and so on. None if it is a guess."""
     shape: tuple[int, ...] | None = None
     dtype: str | None = None
     device: str | None = None
@@ -109,3 +109,8 @@ class OomEvent(Record, frozen=True):
     @property
     def is_failure(self) -> bool:
         return self.severity != "warning"
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether it was read from everyday words in a saved log, and not from a message that is known."""
+        return self.presumed and self.library is None

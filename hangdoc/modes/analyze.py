@@ -19,6 +19,7 @@ from hangdoc.model.collectives import RankRecord
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.environment import Environment
 from hangdoc.model.snapshot import Process, Snapshot
+from hangdoc.parse import guess
 from hangdoc.parse.core.core_notes import is_core
 from hangdoc.parse.hangs import dump
 from hangdoc.parse.hangs.log import HangLog
@@ -143,13 +144,14 @@ def _dump(path: str) -> RankRecord | None:
 
 def _text(name: str, blocks: Iterable[bytes], gaps: list[str]) -> Snapshot:
     """Read a log or a paste, in one pass since it may be a pipe."""
-    log, hangs, total = OomLog(), HangLog(), 0
+    log, hangs, last_blocks, total = OomLog(), HangLog(), deque[bytes](maxlen=2), 0
 
     def through_log() -> Iterator[bytes]:
         nonlocal total
         for block in blocks:
             log.feed(block)
             hangs.feed(block)
+            last_blocks.append(block)
             total += len(block)
             yield block
 
@@ -160,11 +162,16 @@ def _text(name: str, blocks: Iterable[bytes], gaps: list[str]) -> Snapshot:
         gaps.append(f"{name} has {log.dropped} more memory events than the first and last, which are shown.")
     if log.other_shortage:
         gaps.append(f"A ResourceExhaustedError in {name} is not about memory. It says: {log.other_shortage}.")
-    events = with_places(log.events(), stacks.history)
+    events, lines = log.events(), [line for line, _ in hangs.lines()]
+    if not any(event.is_failure for event in events):
+        told = guess.reports(b"".join(last_blocks))
+        events = guess.with_memory_failure(events, told)
+        if not lines and not any(event.is_failure for event in events):
+            lines += filter(None, [guess.hang(told)])
     # A paste's last lines are frames, at times with the values of variables.
     tail = () if stacks.processes else tuple(log.tail())
-    lines = tuple(line for line, _ in hangs.lines())
-    return replace(stacks, oom=events, logs=(name,), log_tail=tail, gaps=tuple(gaps), hang_lines=lines)
+    oom = with_places(events, stacks.history)
+    return replace(stacks, oom=oom, logs=(name,), log_tail=tail, gaps=tuple(gaps), hang_lines=tuple(lines))
 
 
 def _near_frames(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -62,7 +62,7 @@ def indented(snapshot: Snapshot) -> list[str]:
 
 
 def details(event: OomEvent) -> list[str]:
-    lines = []
+    lines = [f"The log says: {event.message}"] if event.is_guess else []
     if event.severity == "error" and event.requested_bytes:
         by = f" from {event.allocator}" if event.allocator else ""
         lines.append(f"Request: {event.requested_bytes:,} bytes{by}; cause: {event.cause}")

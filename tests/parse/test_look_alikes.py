@@ -186,7 +186,7 @@ def test_pinned_memory_is_the_hosts_though_cuda_reports_it(analyze):
         "/job:localhost/replica:0/task:0/device:CPU:0 by allocator gpu_host_bfc"
     )
 
-    [warned], [failed] = analyze(warnings).snapshot.oom, analyze(warnings + failure).snapshot.oom
+    [warned], [failed] = analyze(warnings + "step 1").snapshot.oom, analyze(warnings + failure).snapshot.oom
     assert (warned.severity, warned.device, warned.repeats) == ("warning", "CPU", 2)
     assert (failed.severity, failed.device, failed.requested_bytes) == ("error", "CPU:0", GIB)
 

@@ -19,6 +19,8 @@ class Advice(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The summary where neither a rank nor any detail is known."""
     certainty: Certainty = "matched"
     links: tuple[str, ...] = ()
+    guessed: bool = False
+    """Whether it comes of `parse.guess`, so that any finding in the stacks is better."""
 
 
 class Fault(NamedTuple):

@@ -96,7 +96,7 @@ collective-timed-out:
   certainty: suspected
   summary: 'A collective timed out, and the log does not show which rank is at fault: {detail}.'
   unnamed: A collective timed out, and the log does not show which rank is at fault.
-  remedy: >-
+  remedy: &victim >-
     A rank that times out is usually a victim. Give hangdoc the logs of all ranks, or run the job under `hangdoc run`,
     which names the rank that differs and its line.
 
@@ -109,4 +109,57 @@ store-timed-out:
   family: rendezvous
   certainty: suspected
   summary: A wait timed out in PyTorch's store, where ranks meet to form a group, so a peer never came.
+  remedy: *connect
+
+gpu-timed-out:
+  family: gpu-stall
+  certainty: suspected
+  guessed: true
+  summary: The log's words tell of a GPU that stopped answering.
+  remedy: >-
+    Read the kernel's log of that machine for its driver's errors. Try another card, and another version of the driver.
+    A card that also drives a display allows each kernel only a few seconds.
+
+loader-timed-out:
+  family: loader-stall
+  certainty: suspected
+  guessed: true
+  summary: The log's words tell of a data loader whose workers gave no batch in time.
+  remedy: >-
+    Load in the main process, with num_workers=0, to see whether an item is only slow. If not, start the workers with
+    spawn, and run the job under `hangdoc run`, which shows the call that each worker is in.
+
+peer-timed-out:
+  family: rendezvous
+  certainty: suspected
+  guessed: true
+  summary: The log's words tell of a wait for peers that timed out at start-up.
+  remedy: *connect
+
+collective-seems-timed-out:
+  family: collective-stall
+  certainty: suspected
+  guessed: true
+  summary: The log's words tell of a wait between ranks that timed out. They do not show which rank is at fault.
+  remedy: *victim
+
+worker-fell-silent:
+  family: dead-worker
+  certainty: suspected
+  guessed: true
+  summary: The log's words tell of a worker or a machine whose heartbeats stopped.
+  remedy: *died
+
+worker-timed-out:
+  family: collective-stall
+  certainty: suspected
+  guessed: true
+  summary: The log's words tell of a worker that did not answer in time. It may be dead, stuck or only slow.
+  remedy: Read the end of each worker's own log. Then run the job under `hangdoc run`, which shows the call that each is in.
+
+peers-awaited:
+  family: rendezvous
+  certainty: suspected
+  guessed: true
+  summary: The log ends in a wait for peers. A healthy start looks the same, but only until the last of them arrives.
   remedy: *connect

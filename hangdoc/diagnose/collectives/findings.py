@@ -72,7 +72,7 @@ def with_logs(diagnosis: Diagnosis, snapshot: Snapshot, recent: float = math.inf
     found, others = finding(fault, Ranks({}).name(fault.ranks)), diagnosis.findings
     # What was read of the job itself comes first, unless only the log names a rank or a card.
     names_more = fault.id == "xid" or (fault.ranks and not any(each.id in advice() for each in others))
-    if snapshot.live and not names_more:
+    if advice()[fault.id].guessed or (snapshot.live and not names_more):
         return diagnosis if any(each.family == found.family for each in others) else _with_last(diagnosis, found)
     culprits = next((each.culprits for each in others if each.family in VICTIMS), ())
     guesses = () if snapshot.live else [each for each in others if each.certainty == "suspected" and _is_hang(each)]

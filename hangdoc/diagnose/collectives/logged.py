@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from hangdoc.diagnose.collectives.advice import Fault, surest
+from hangdoc.diagnose.collectives.advice import Fault, advice, surest
 from hangdoc.diagnose.collectives.join import Ranks, join
 from hangdoc.model.collectives import Call, GroupRecord, HangLine, RankRecord
 from hangdoc.parse.hangs.log import known
@@ -25,7 +25,8 @@ OPERATIONS = {"ALLREDUCE": "all_reduce", "ALLGATHER": "all_gather", "ALLTOALL": 
 
 
 def logged_fault(lines: Sequence[HangLine]) -> Fault | None:
-    findings = {message.id: message.finding for message in known().messages}
+    findings = {name: name for name, entry in advice().items() if entry.guessed}
+    findings |= {message.id: message.finding for message in known().messages}
     by_finding: dict[str, list[HangLine]] = {}
     for line in lines:
         by_finding.setdefault(findings.get(line.id, ""), []).append(line)
@@ -51,13 +52,14 @@ def _of_xids(lines: Iterable[HangLine]) -> Iterator[Fault]:
 
 
 def _of_sequence_numbers(lines: list[HangLine]) -> Iterator[Fault]:
-    if any(line.enqueued is None for line in lines):
+    if any(line.enqueued is None or line.id == "nccl-dump-signal" for line in lines):
         yield Fault("collective-timed-out")
     by_rank: dict[int, list[HangLine]] = {}
     for line in lines:
         if line.rank is not None:
             by_rank.setdefault(line.rank, []).append(line)
-    groups = {rank: _groups(own) for rank, own in by_rank.items()}
+    group_at = _groups_by_number(lines)
+    groups = {rank: _groups(own, group_at) for rank, own in by_rank.items()}
     # A log does not say how many ranks there are, but the default group has every one up to the highest that spoke.
     names = {group.name for own in groups.values() for group in own}
     size = max(groups, default=0) + 1
@@ -70,7 +72,16 @@ def _of_sequence_numbers(lines: list[HangLine]) -> Iterator[Fault]:
         yield fault if is_proof else Fault("collective-timed-out", (), fault.detail.partition(";")[0])
 
 
-def _groups(lines: list[HangLine]) -> list[GroupRecord]:
+def _groups_by_number(lines: list[HangLine]) -> dict[int | None, str]:
+    """Return the group that waits at each sequence number, where the ranks that name a group agree on one."""
+    named: dict[int, set[str]] = {}
+    for line in lines:
+        if line.group and line.enqueued is not None and line.completed is not None and line.enqueued > line.completed:
+            named.setdefault(max(line.completed, 0) + 1, set()).add(line.group)
+    return {number: names.pop() for number, names in named.items() if len(names) == 1}
+
+
+def _groups(lines: list[HangLine], group_at: dict[int | None, str]) -> list[GroupRecord]:
     """Return one rank's record. A timeout that names no group belongs to the one whose numbers it lies between."""
     timeouts = [line for line in lines if line.number is not None]
     groups: dict[str, GroupRecord] = {}
@@ -85,7 +96,8 @@ def _groups(lines: list[HangLine]) -> list[GroupRecord]:
                 calls = [Call(line.enqueued, finished=True)] if line.enqueued > 0 else []
             groups[line.group or "0"] = GroupRecord(line.group or "0", tuple(calls))
     for line in timeouts:
-        groups[line.group or "0"] = GroupRecord(line.group or "0", (_call(line),))
+        name = line.group or group_at.get(line.number, "0")
+        groups[name] = GroupRecord(name, (_call(line),))
     return list(groups.values())
 
 

@@ -29,7 +29,8 @@ def explain(events: Sequence[OomEvent]) -> list[Finding]:
     findings: dict[str, Finding] = {}
     for event in events:
         if event.is_failure:
-            name, certainty, summary = _kill(event) if event.severity == "kill" else _failure(event)
+            describe = _guess if event.is_guess else _kill if event.severity == "kill" else _failure
+            name, certainty, summary = describe(event)
             culprits = (event.asked_at,) if event.asked_at else ()
             remedy = _remedy(name, event)
             if name not in findings or (culprits and not findings[name].culprits):
@@ -58,6 +59,15 @@ def stopped_after_oom(snapshot: Snapshot, stalled_for: float) -> bool:
         # A failure from before the watch began counts if it is among the last things that the job printed.
         or (None in ages and read_failure("\n".join(snapshot.log_tail)) is not None)
     )
+
+
+def _guess(event: OomEvent) -> tuple[str, Certainty, str]:
+    if event.severity == "kill":
+        return "oom-probable-kill", "suspected", "The log's words tell of a kill at a limit on the host's memory."
+    request = (
+        "a request for memory" if not event.requested_bytes else f"a request for {format_size(event.requested_bytes)}"
+    )
+    return "oom-unknown", "suspected", f"The log's words tell of {request} that failed. They do not settle why."
 
 
 def _failure(event: OomEvent) -> tuple[str, Certainty, str]:

@@ -19,6 +19,14 @@ messages:
       - '[Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7, OpType=ALLREDUCE, NumelIn=8, NumelOut=8, Timeout(ms)=600000) ran for 600040 milliseconds before timing out.'
       - '[Rank 1] Watchdog caught collective operation timeout: WorkNCCL(OpType=BROADCAST, Timeout(ms)=1800000) ran for 1800321 milliseconds before timing out.'
 
+  - id: nccl-dump-signal
+    trigger: imeout
+    match: >-
+      due to a collective timeout.{0,200}Last enqueued NCCL work: (?P<enqueued>-?\d{1,18}), last completed NCCL work: (?P<completed>-?\d{1,18})
+    finding: joined
+    examples:
+      - '[PG ID 0 PG GUID 0(default_pg) Rank 1] Received a dump signal due to a collective timeout from rank 0. Last enqueued NCCL work: 6, last completed NCCL work: 6.'
+
   - id: nccl-status
     trigger: ' work: '
     match: >-
@@ -27,13 +35,18 @@ messages:
     examples:
       - '[PG 0 Rank 1] Timeout at NCCL work: 7, last enqueued NCCL work: 9, last completed NCCL work: 6.'
       - '[PG ID 0 PG GUID 0(default_pg) Rank 1]  failure detected by watchdog at work sequence id: 7 PG status: last enqueued work: 7, last completed work: 6'
-      - '[PG ID 0 PG GUID 0(default_pg) Rank 1] Received a dump signal due to a collective timeout from rank 0. Last enqueued NCCL work: 6, last completed NCCL work: 6.'
 
   - id: watchdog-stuck
     trigger: stuck
     match: 'watchdog got stuck for \d+'
     finding: watchdog-stuck
     examples: ["[PG ID 0 PG GUID 0(default_pg) Rank 1] ProcessGroupNCCL's watchdog got stuck for 480 seconds without making progress."]
+
+  - id: watchdog-silent
+    trigger: imed out
+    match: 'Heartbeat monitor timed out'
+    finding: watchdog-stuck
+    examples: ['[PG 2 Rank 1] Heartbeat monitor timed out!']
 
   - id: gil-not-acquired
     trigger: GIL
@@ -76,7 +89,7 @@ messages:
 
   - id: communicator-timeout
     trigger: imeout
-    match: 'retrieving ncclUniqueId from \[(?P<named>\d+)\] via c10d key-value store.*[Tt]imeout'
+    match: 'retr(?:ie|ei)ving ncclUniqueId from \[(?P<named>\d+)\] via c10d key-value store.*[Tt]imeout'
     finding: peer-absent
     examples: ["RuntimeError: [1] is setting up NCCL communicator and retrieving ncclUniqueId from [0] via c10d key-value store by key '0', but store->get('0') got error: Socket Timeout"]
 
@@ -162,6 +175,12 @@ messages:
     match: '\[missing ranks: (?P<named>\d[\d, ]*)\]'
     finding: ranks-absent
     examples: ['HorovodAllreduce_head_bias_0 [missing ranks: 2, 5]']
+
+  - id: horovod-ready
+    trigger: ' ranks'
+    match: '\[ready ranks: \d'
+    finding: ranks-absent
+    examples: ['HorovodAllreduce_head_bias_0 [ready ranks: 0, 1]']
 
   - id: xid
     trigger: Xid

@@ -207,11 +207,7 @@ def _continues(draft: Draft, report: Report, number: int) -> bool:
 
 def _names_the_runtime(draft: Draft, report: Report) -> bool:
     """Whether the failure was put down to TensorFlow only for words that this line's runtime prints too."""
-    if report.stage != "echo":
-        return False
-    if report.library == "xla":
-        return draft.stages == {"allocator"}
-    return report.library == "paddle" and draft.is_bare
+    return draft.stages == {report.shares} and (report.shares == "allocator" or draft.is_bare)
 
 
 def related(library: str | None, other: str | None) -> bool:

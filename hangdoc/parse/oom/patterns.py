@@ -27,6 +27,8 @@ class Report(NamedTuple):
     presumed: bool = False
     first: bool = False
     device: str = ""
+    retried: bool = False
+    shares: Literal["", "allocator", "exception"] = ""
 
 
 class Patterns(NamedTuple):

@@ -45,6 +45,8 @@ other_shortage: 'No space left on device|Too many open files|(?:[Dd]isk )?[Qq]uo
 # The first that matches says what a line is. One failure prints at most one line of each stage, in the order
 # allocator, kernel, exception; an echo repeats a failure that may already be known.
 # A kill is `presumed` if other things than memory cause it too, and `first` if its library prints it once, before the rest.
+# A warning is `retried` if a request was refused, and the runtime goes on to ask for less.
+# An echo that `shares` a stage with TensorFlow takes over a failure that has printed only that stage's line.
 reports:
   - library: ray
     stage: kill
@@ -94,12 +96,14 @@ reports:
     example: Allocation of 4000000000 exceeds 10% of free system memory.
   - library: tensorflow
     stage: warning
+    retried: true
     device: CPU
     match: '(?:failed to alloc(?:ate)?(?=.{1,60} on host)|could not allocate pinned host memory of size:) (?:<SIZE> \()?(?P<bytes><INT>)(?: bytes\)? on host|$)'
     example: 'failed to alloc 1073741824 bytes on host: CUDA_ERROR_OUT_OF_MEMORY: out of memory'
   - library: tensorflow
     stage: warning
-    match: 'failed to alloc(?:ate)? (?:<SIZE> \()?(?P<bytes><INT>)(?: bytes\)? from device|$)'
+    retried: true
+    match: 'failed to alloc(?:ate)? (?:<SIZE> \()?(?P<bytes><INT>)(?: bytes\)? (?:from device|unified memory)|$)'
     example: 'failed to allocate 1.00G (1073741824 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: out of memory'
   - library: tensorflow
     stage: allocator
@@ -137,15 +141,17 @@ reports:
     example: '(1) RESOURCE_EXHAUSTED: OOM when allocating tensor with shape[2,3] and type float'
   - library: xla
     stage: echo
+    shares: allocator
     match: 'memory while trying to allocate \d|Out of memory allocating \d|Failed to allocate request for \d|Ran out of memory in memory space \w'
     example: 'Execution of replica 0 failed: RESOURCE_EXHAUSTED: Out of memory allocating 4096 bytes.'
   - library: paddle
     stage: echo
+    shares: exception
     match: 'Out of memory error on (?P<device>GPU \d+)\. Cannot allocate (?P<about><SIZE>) memory'
     example: 'Out of memory error on GPU 0. Cannot allocate 2.000000GB memory on GPU 0, available memory is only 1.500000GB.'
   - library: pytorch
     stage: exception
-    match: '(?:CUDA|HIP|XPU|MPS backend) out of memory(?:\. Tried to allocate| \(MPS)|<RAISED>(?:Runtime|OutOfMemory)Error: (?:CUDA|HIP|XPU) out of memory|torch\.(?:cuda\.)?OutOfMemoryError(?:$|: )'
+    match: '(?:CUDA|HIP|[XN]PU|MPS backend) out of memory(?:\. Tried to allocate| \(MPS)|<RAISED>(?:Runtime|OutOfMemory)Error: (?:CUDA|HIP|[XN]PU) out of memory|torch\.(?:cuda\.)?OutOfMemoryError(?:$|: )'
     example: 'torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.'
   - library: pytorch
     stage: exception
@@ -161,11 +167,12 @@ reports:
     example: 'RuntimeError: CUDA error: out of memory'
   - library: cuda
     stage: warning
+    retried: true
     match: ': CUDA_ERROR_OUT_OF_MEMORY'
     example: 'failed to create a stream: CUDA_ERROR_OUT_OF_MEMORY: out of memory'
   - library: python
     stage: exception
-    match: '<RAISED>(?:_?Array|OutOf)?MemoryError(?:$|:)|Unable to allocate (?:<SIZE> for an )?array with shape \(\d|\[Errno 12\] Cannot allocate memory'
+    match: '<RAISED>(?:_?Array|Arrow|OutOf)?MemoryError(?:$|:)|Unable to allocate (?:<SIZE> for an )?array with shape \(\d|\[Errno 12\] Cannot allocate memory'
     example: MemoryError
   - library: c++
     stage: exception
@@ -199,7 +206,7 @@ reports:
   - library: launcher
     stage: kill
     presumed: true
-    match: '(?i:exit(?:ed with)?\s?code\s?:?\s?(?:137|-9)\b)|(?:killed by|on|with) signal:? (?:9\b|Killed|SIGKILL)|died with <Signals.SIGKILL|tasks? [\d,-]+: Killed'
+    match: '(?i:exit(?:ed with)?\s?code\s?:?\s?(?:137|-9)\b)|(?:killed by|on|with) signal:? (?:9\b|Killed|SIGKILL)|died with <Signals.SIGKILL|\bSIGKILL\(-9\)|tasks? [\d,-]+: Killed'
     example: 'RuntimeError: DataLoader worker (pid 41) is killed by signal: Killed.'
   - library: shell
     stage: kill
@@ -234,6 +241,7 @@ facts:
   - '\[\[(?:Node: |\{\{node |node )(?P<op>[\w/.-]+)[ }]'
   - '\[\[(?:Node: |\{\{node |node )\S+ (?:\(defined at [^)]*\) )?= (?P<op_type>\w+)\['
   - 'memory (?:while trying to allocate|allocating) (?:(?P<bytes>\d[\d,]{0,30}) bytes|(?P<about><SIZE>))'
+  - 'Attempting to (?:allocate|reserve) (?P<about><SIZE>)'
   - 'Failed to allocate request for <SIZE> \((?P<bytes><INT>)B\)'
   - 'Used (?P<program><SIZE>) of (?P<limit><SIZE>) [hv]'
   - '^total allocation: (?P<program><SIZE>)'

@@ -80,6 +80,7 @@ def test_each_spelling_is_read_under_any_prefix_encoding_and_cut(message, exampl
         ([timeout(0), timeout(1), timeout(3)], "rank-silent", "Rank 2 said nothing"),
         ([timeout(0), timeout(1)], "collective-timed-out", "does not show which rank"),
         ([timeout(0) + counts(0, 40, 39, 1), counts(5, 9, 9, 2)], "collective-timed-out", "40 of group 1"),
+        ([timeout(0), timeout(1) + counts(1, 40, 39, 3)], "collective-timed-out", "1 wait in all_reduce 40"),
         (["NVRM: Xid (PCI:0000:3b:00): 119, Timeout waiting for RPC\n", timeout(0)], "xid", "Xid 119 on 0000:3b:00"),
         ([STUCK], "threads-never-met", "XLA"),
         (["RuntimeError: Wait timeout\n"], "store-timed-out", "a peer never came"),
