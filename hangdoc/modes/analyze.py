@@ -162,12 +162,7 @@ def _text(name: str, blocks: Iterable[bytes], gaps: list[str]) -> Snapshot:
         gaps.append(f"{name} has {log.dropped} more memory events than the first and last, which are shown.")
     if log.other_shortage:
         gaps.append(f"A ResourceExhaustedError in {name} is not about memory. It says: {log.other_shortage}.")
-    events, lines = log.events(), [line for line, _ in hangs.lines()]
-    if not any(event.is_failure for event in events):
-        told = guess.reports(b"".join(last_blocks))
-        events = guess.with_memory_failure(events, told)
-        if not lines and not any(event.is_failure for event in events):
-            lines += filter(None, [guess.hang(told)])
+    events, lines = guess.add_guesses(log.events(), [line for line, _ in hangs.lines()], b"".join(last_blocks))
     # A paste's last lines are frames, at times with the values of variables.
     tail = () if stacks.processes else tuple(log.tail())
     oom = with_places(events, stacks.history)

@@ -57,14 +57,31 @@ def wording() -> Wording:
     return msgspec.convert(load_own(Path(__file__).with_suffix(".yaml")), Wording)
 
 
-def reports(end_of_log: bytes) -> list[Line]:
+def add_guesses(events: list[OomEvent], hangs: list[HangLine], end: bytes) -> tuple[list[OomEvent], list[HangLine]]:
+    """Return what was recognised in a log, with what its `end` suggests where that explains nothing."""
+    if any(map(_explains, events)):
+        return events, hangs
+    lines = _reports(end)
+    if not any(event.is_failure for event in events):
+        events = _with_memory_failure(events, lines)
+    if not hangs and not any(map(_explains, events)) and (hang := _hang(lines)):
+        hangs = [hang]
+    return events, hangs
+
+
+def _explains(event: OomEvent) -> bool:
+    """A bare SIGKILL does not explain a log, since a program that gives up on a hang may kill itself."""
+    return event.is_failure and (event.is_guess or not (event.severity == "kill" and event.presumed))
+
+
+def _reports(end_of_log: bytes) -> list[Line]:
     """Return the last lines in which a program may be telling what has happened to it."""
     lines = (clean(raw[:_LONGEST_LINE]) for raw in end_of_log.splitlines()[-_LAST_LINES:])
     ignored = (*patterns().ignore, _compiled(wording().not_a_report))
     return [line for line in lines if line.text and not any(pattern.search(line.text) for pattern in ignored)]
 
 
-def with_memory_failure(warnings: Sequence[OomEvent], lines: Sequence[Line]) -> list[OomEvent]:
+def _with_memory_failure(warnings: Sequence[OomEvent], lines: Sequence[Line]) -> list[OomEvent]:
     """Return the events of a log in which only warnings were recognised, with the failure that it may tell of."""
     last = _known(lines[-1]) if lines and warnings else None
     if last and last.retried:  # The runtime kept asking, and the log shows no success.
@@ -86,7 +103,7 @@ def _failure(lines: Sequence[Line]) -> OomEvent | None:
     return replace(event, device=next(devices, None), requested_bytes=next(_requests(texts), None))
 
 
-def hang(lines: Sequence[Line]) -> HangLine | None:
+def _hang(lines: Sequence[Line]) -> HangLine | None:
     """Return the line that tells best of a wait that did not end, or None if none does."""
     own = [line for line in lines if not _compiled(wording().outside).search(line.text)]
     for kind in wording().hangs:

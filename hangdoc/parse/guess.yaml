@@ -14,7 +14,7 @@ hedge: '\b(?:if|may|might|could(?! ?n.?t)|can(?! ?not|.t)|would|will|avoid\w*|pr
 
 memory:
   - severity: kill
-    match: '\b(?:kill|terminat)\w*.{0,80}\b<MEMORY>.{0,60}\b(?:limit|exceed)|\bexceed\w*.{0,30}\b<MEMORY> (?:usage )?(?:limit|budget|quota).{0,60}\b(?:kill|terminat|restart)|\boom[ _-]kill(?:ed)?\b(?!\W{1,3}(?:0|false))'
+    match: '\b(?:kill|terminat)\w*.{0,80}\b<MEMORY>.{0,60}\b(?:limit|exceed)|\bexceed\w*.{0,30}\b<MEMORY> (?:usage )?(?:limit|budget|quota).{0,60}\b(?:kill|terminat|restart)|\boom[ _-]kill(?:ed)?\b(?!\W{1,3}(?:0|false))|\boom\b.{0,40}\bvictim'
     examples:
       - 'scheduler: task 7 was terminated at its memory limit'
       - 'Runner exceeded its memory budget; restarting it'
@@ -28,7 +28,7 @@ memory:
       - 'fatal: memory exhausted'
   - severity: error
     match: >-
-      (?:\bfail(?:ed|s|ure)? to|\bcould ?n.?t|\bcan ?not|\bcan.t|\bunable to|\berror(?: in| while)?) (?:cuda )?(?:re|m|c)?alloc(?:ate|ating)?\b(?!.{0,30}\b(?:static TLS|port|address|ip|node|resources?|device|thread|tty|pty|descriptor|id)s?\b(?! memory))|(?:alloc|allocation)(?:\b|_).{0,40}?(?<![a-z])fail(?:ed|ure)\b|\bto allocate .{1,60} (?:greater|larger|more) than
+      (?:\bfail(?:ed|s|ure)? to|\bcould ?n.?t|\bcan ?not|\bcan.t|\bunable to|\berror(?: in| while)?) (?:cuda )?(?:re|m|c)?alloc(?:ate|ating)?\b(?!.{0,30}\b(?:static TLS|port|address|ip|node|resources?|device|thread|tty|pty|descriptor|id)s?\b(?! memory))|(?:(?<!\bs)(?<!\bf)alloc|allocation)(?:\b|_).{0,40}?(?<![a-z])fail(?:ed|ure)\b|\bbad[ _]alloc(?:ation)?\b|\bto allocate .{1,60} (?:greater|larger|more) than
     examples:
       - 'lab.StoreError: could not allocate a page of 4096 bytes'
       - 'table.c:12: calloc of 4096 bytes failed'
@@ -62,7 +62,7 @@ hangs:
     about: 'collective|barrier|all[_ -]?(?:reduce|gather|to[_ -]?all)|reduce[_ -]?scatter|\b[a-z]{1,3}ccl|\bgloo|\bmpi|(?:remote|other|peer) rank'
     examples: ['comm.cc:9] all_gather 12 timed out after 600 s']
   - finding: worker-fell-silent
-    match: '\b(?:missed|lost) (?:\w+ ){0,2}heartbeats?\b|heartbeat (?:\w+ )?(?:timed out|timeout\b(?! ?[=:]))'
+    match: '\b(?:missed|lost|failed to) (?:\w+ ){0,2}heartbeats?\b|heartbeat (?:\w+ )?(?:timed out|timeout\b(?! ?[=:]))'
     examples: ['monitor: node 3 has missed 5 heartbeats']
   - finding: worker-timed-out
     match: '<TIMED_OUT>|(?:watchdog|worker) timeout\b(?! ?[=:])'

@@ -23,6 +23,7 @@ HARMLESS = [
     "launcher: could not allocate a port for the board",
     '    "OOMKilled": false,',
     "oom_kill 0",
+    "salloc: error: the submission failed",
     "    dist.barrier(timeout=60)",
     "settings: {'rank': 0, 'timeout': 900}",
     "worker 2: HTTPSConnectionPool(host='files.example', port=443): Read timed out.",
@@ -94,3 +95,9 @@ def test_what_is_known_comes_before_a_guess(analyze):
 
     assert [each.id for each in analyze(f"{failure}\nout of memory\n{timeout}").diagnosis.findings] == ["oom-exhausted"]
     assert [each.id for each in analyze(f"{timeout}\n{stacks}").diagnosis.findings] == [signature, "worker-timed-out"]
+
+
+def test_a_bare_kill_does_not_hide_the_timeout_before_it(analyze):
+    incident = analyze("the call to worker 2 timed out\nKilled")
+
+    assert [each.id for each in incident.diagnosis.findings] == ["worker-timed-out", "oom-probable-kill"]

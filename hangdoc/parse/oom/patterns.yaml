@@ -84,7 +84,7 @@ reports:
   - library: shm
     stage: echo
     presumed: true
-    match: 'worker \(pid \d+\) is killed by signal: Bus error|caused by insufficient shared memory|unable to (?:write to file </torch_|allocate shared memory)|Error while creating shared memory segment /dev/shm'
+    match: 'worker \(pid \d+\) is killed by signal: Bus error|caused by insufficient shared memory|unable to (?:write to file </torch_|allocate shared memory)|Error while creating shared memory segment'
     example: 'RuntimeError: DataLoader worker (pid 41) is killed by signal: Bus error.'
   - library: tensorflow
     stage: warning
