@@ -11,6 +11,8 @@ from tests.generator.recipes import LAUNCHERS
 
 STEPS, PAUSE_AT = 90, 66
 STEP_SECONDS = 0.04
+# On a busy machine the steps could be over before the watch has begun, so the job waits to be told that it has.
+READY_FILE, WATCHED_FILE = "ready", "watched"
 
 # Each loop calls `one_step` with a number that runs from 0 to STEPS.
 LOOPS = {
@@ -152,6 +154,9 @@ def one_step(number):
 
 if sys.argv[1:] == ["child"]:
     sys.exit(compute(QUIET_SECONDS))
+open("{ready_file}", "w").close()
+while not os.path.exists("{watched_file}"):
+    time.sleep(0.05)
 {beside}
 {main}
 os.write(1, b"\\nRESULT done\\n")
@@ -208,6 +213,8 @@ def source(recipe, hung, quiet):
         quiet=quiet,
         seed=recipe.seed,
         waiting_file=WAITING_FILE,
+        ready_file=READY_FILE,
+        watched_file=WATCHED_FILE,
         pause=textwrap.indent(STUCK[recipe.stuck] if hung else PAUSES[recipe.pause], "    "),
         step=textwrap.indent(STEP_TIMES[recipe.step], "    "),
         pause_at=PAUSE_AT,

@@ -105,7 +105,9 @@ class Outcome:
 
 def command(recipe, settings):
     launcher = [settings.python if word == "PYTHON" else word for word in recipe.launcher.command]
-    options = ["--stall", f"{settings.stall:g}", "--grace", "1", *(["--kill-after", "auto"] if settings.paced else [])]
+    options = ["--stall", f"{settings.stall:g}", "--grace", "1"]
+    if settings.paced:
+        options += ["--kill-after", "auto", "-v"]
     watcher = [] if settings.bare else [settings.hangdoc, "run", *options, "--"]
     return [*watcher, *launcher, settings.python, "job.py"]
 
@@ -123,6 +125,8 @@ def run(recipe, hung, settings):
                 started.callback(_end, partner)
             job = Job(command(recipe, settings), folder / "output.txt", env=environment)
             started.callback(_end, job)
+            if settings.paced:
+                _begin_steps_once_watched(job, folder, settings)
             waiting = folder / programs.WAITING_FILE
             _watch(job, PATIENCE, settings, until=waiting.exists)
             _watch(job, settings.twin_seconds if hung else settings.quiet_seconds + PATIENCE, settings)
@@ -132,6 +136,13 @@ def run(recipe, hung, settings):
             shutil.rmtree(kept, ignore_errors=True)
             shutil.copytree(folder, kept, ignore=_special_files)
         return outcome
+
+
+def _begin_steps_once_watched(job, folder, settings):
+    _watch(job, PATIENCE, settings, until=(folder / paced.READY_FILE).exists)
+    looks = job.output.count("verdict:")
+    _watch(job, PATIENCE, settings, until=lambda: settings.bare or job.output.count("verdict:") > looks)
+    (folder / paced.WATCHED_FILE).touch()
 
 
 def _watch(job, seconds, settings, until=lambda: False):
