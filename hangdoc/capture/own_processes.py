@@ -3,18 +3,24 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from stat import S_ISFIFO, S_IWUSR
 from typing import Any
 
+from hangdoc import deadline
 from hangdoc.linux import procfs, user_files
 from hangdoc.linux.signals import send
 
 TIME_TO_DIE = 1.0
 TIME_TO_STOP = 1.0
+TIME_TO_START = 10.0
 POLL = 0.001
+VFORK_KEEPS_THE_GIL = sys.version_info < (3, 11, 6)
+"""Whether a child that is stuck before its exec would stop every thread of hangdoc (CPython's issue 104372)."""
 
 
 class MarkedProcess(subprocess.Popen[bytes]):
@@ -22,9 +28,30 @@ class MarkedProcess(subprocess.Popen[bytes]):
 
     def __init__(self, command: str | list[str], env: Mapping[str, str], **options: Any) -> None:
         self.mark = new_mark()
+        self._given_up = False
+        options["env"] = {**env, self.mark: "1"}
         user_files.set_aside_the_dead()
-        super().__init__(command, env={**env, self.mark: "1"}, **options)
+        if not user_files.holds_any():
+            self._start(command, options)
+            return
+        # A file system can still die between that trial and the moment at which the new process closes its files.
+        if VFORK_KEEPS_THE_GIL and not options.get("preexec_fn"):
+            options["preexec_fn"] = _do_nothing  # With one, subprocess makes a whole fork.
+        try:
+            deadline.within(TIME_TO_START, self.mark, partial(self._start, command, options))
+        except BaseException:
+            self._given_up = True
+            raise
+
+    def _start(self, command: str | list[str], options: dict[str, Any]) -> None:
+        super().__init__(command, **options)
         self.identity = own_child(self.pid)
+        if self._given_up:
+            end_with_descendants(self)
+
+
+def _do_nothing() -> None:
+    pass
 
 
 def end_with_descendants(process: "subprocess.Popen[Any]", patience: float = TIME_TO_DIE) -> None:
@@ -68,15 +95,15 @@ def end_family(root: procfs.Identity | None, mark: str | None, outputs: Sequence
     family: list[procfs.Identity] = []
     stopping: list[procfs.Identity] = []
     found = [root] if root else []
-    deadline = time.monotonic() + TIME_TO_STOP
+    give_up_at = time.monotonic() + TIME_TO_STOP
     try:
         while True:
             family += found
             stopping += [process for process in found if send(process, signal.SIGSTOP)]
             # A process that has not stopped yet may be in the middle of a fork.
-            while any(map(_may_run, stopping)) and time.monotonic() < deadline:
+            while any(map(_may_run, stopping)) and time.monotonic() < give_up_at:
                 time.sleep(POLL)
-            overdue = time.monotonic() >= deadline
+            overdue = time.monotonic() >= give_up_at
             found = _more_of(family, since, mark, pipes)
             if overdue or not found:
                 break

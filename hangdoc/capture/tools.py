@@ -30,7 +30,7 @@ def start_tool(
     brief: bool = False,
     folder: str | None = "/",
 ) -> MarkedProcess:
-    """Start a tool. Unless it is `brief`, the kernel kills it when the calling thread ends, however that comes about.
+    """Start a tool. Unless it is `brief`, the kernel kills it when hangdoc ends, however that comes about.
 
     Arranging that takes a whole fork where a vfork would do, which in a daemon costs as much as a run of py-spy. A
     `brief` tool ends by itself. It stays in the caller's group, so that the kernel continues it if it is left stopped.

@@ -27,6 +27,10 @@ def release(fd: int) -> None:
     _held.pop(fd, None)
 
 
+def holds_any() -> bool:
+    return bool(_held)
+
+
 def hold_standard_streams() -> None:
     """Note standard output and error, where they go to files. A library must not do this to its caller's."""
     for fd, name in ((1, "standard output"), (2, "standard error")):

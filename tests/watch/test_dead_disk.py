@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import sys
+import textwrap
 
 import pytest
 
@@ -31,6 +32,7 @@ class Disk:
         self._jobs = jobs
         self._server = jobs.start("unshare", "-rm", sys.executable, PROGRAMS / "stoppable_disk.py", "disk")
         self._server.says("mounted")
+        self.pid = self._server.pid
 
     def start(self, *command, redirect="", **options):
         enter = ["nsenter", "-t", self._server.pid, "-U", "-m", "-w", "--preserve-credentials"]
@@ -166,3 +168,31 @@ def test_a_job_that_moves_while_the_report_is_being_saved_is_spared(jobs, disk):
     tell(jobs)
 
     assert status(job) == 0
+
+
+def test_a_disk_that_dies_just_as_a_tool_starts(jobs, disk):
+    """The disk passes the trial that comes before each start, and then the new process cannot close its files."""
+    hangdoc = f"""
+        import os, signal, sys
+        from hangdoc.cli.main import main
+        from hangdoc.linux import user_files
+
+        def pass_and_then_die():
+            trial()
+            user_files.set_aside_the_dead = trial
+            os.kill({disk.pid}, signal.SIGSTOP)
+            while open("/proc/{disk.pid}/stat").read().split()[2] != "T":
+                pass
+
+        trial, user_files.set_aside_the_dead = user_files.set_aside_the_dead, pass_and_then_die
+        sys.exit(main())
+    """
+    tell(jobs)
+    command = ["run", "--stall", "1", "--grace", "1", "--", sys.executable, jobs.script(HANGS_WHEN_TOLD)]
+    job = disk.start(sys.executable, "-c", textwrap.dedent(hangdoc), *command, redirect=">disk/log")
+    job.says("HUNG")
+    until(lambda: is_killed(pid_of(jobs)), "the job to be killed")
+    was_stopped = procfs.stat(disk.pid).state == "T"
+    disk.resume()
+
+    assert (was_stopped, status(job)) == (True, 124)
