@@ -23,6 +23,7 @@ SlurmdSpoolDir=/run/spool
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
+SchedulerParameters=sched_interval=1
 SlurmdParameters=config_overrides
 NodeName=node NodeAddr=10.77.0.1 CPUs=3 State=UNKNOWN
 PartitionName=all Nodes=node Default=YES State=UP
@@ -36,10 +37,8 @@ slurmctld -D > slurmctld.log 2>&1 &
 slurmd -D > slurmd.log 2>&1 &
 until sinfo -h -o %t 2>/dev/null | grep -qx idle; do sleep 0.2; done
 """
-# Slurm holds a requeued job back for two minutes, unless it is told otherwise.
-AWAIT_THE_QUEUE = """
-while squeue -h | grep -q .; do scontrol update JobId=1 StartTime=now 2>/dev/null; sleep 1; done; cat job.log
-"""
+# Slurm holds a requeued job back for `cred_expire`. Started sooner, it may be refused for its revoked credential.
+AWAIT_THE_QUEUE = "while squeue -h | grep -q .; do sleep 1; done; cat job.log"
 HOST = """
 hostname node; mount --bind hosts /etc/hosts
 ip link add wire0 type veth peer name wire1; ip addr add 10.77.0.1/24 dev wire0
