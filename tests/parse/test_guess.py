@@ -2,12 +2,11 @@
 
 import pytest
 
-from hangdoc import api
 from hangdoc.parse.guess import wording
 from hangdoc.parse.hangs.log import HangLog
 from hangdoc.parse.oom.log import OomLog
 from hangdoc.report import summary
-from tests.parse.test_look_alikes import MEMORY, PASTES, SAVED_AS
+from tests.parse.test_look_alikes import MEMORY, PASTES
 
 SHORTAGES = [(kind.severity, example) for kind in wording().memory for example in kind.examples]
 HANGS = [(kind.finding, example) for kind in wording().hangs for example in kind.examples]
@@ -33,15 +32,6 @@ HARMLESS = [
     f"{REFUSED}\nstep 1",
     "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.00GiB with freed_by_count=0.",
 ]
-
-
-@pytest.fixture(params=SAVED_AS)
-def analyze(request, tmp_path):
-    def analyze(text):
-        (path := tmp_path / "input").write_bytes(SAVED_AS[request.param](text + "\n"))
-        return api.analyze(path)
-
-    return analyze
 
 
 @pytest.mark.parametrize(("severity", "example"), SHORTAGES)

@@ -7,15 +7,9 @@ import pytest
 from hangdoc import api
 from hangdoc.errors import HangdocError
 from hangdoc.report import summary
+from tests.parse.conftest import SAVED_AS
 
 GIB = 1 << 30
-SAVED_AS = {
-    "plain": lambda text: text.encode(),
-    "CRLF and UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "coloured": lambda text: "".join(f"\x1b[31m{line}\x1b[0m\n" for line in text.splitlines()).encode("utf-8-sig"),
-    "torchrun": lambda text: "".join(f"[rank3]: {line}\n" for line in text.splitlines()).encode(),
-    "srun": lambda text: "".join(f" 7: {line}\n" for line in text.splitlines()).encode(),
-}
 GRAPH_ERROR = """\
 Traceback (most recent call last):
   File "/opt/lab/run.py", line 12, in <module>
@@ -132,15 +126,6 @@ PASTES = {
 }
 
 
-@pytest.fixture(params=SAVED_AS)
-def analyze(request, tmp_path):
-    def analyze(text):
-        (path := tmp_path / "input").write_bytes(SAVED_AS[request.param](text + "\n"))
-        return api.analyze(path)
-
-    return analyze
-
-
 def test_the_frames_that_define_an_op_are_no_stack(analyze):
     message = "OOM when allocating tensor with shape[1024,262144] and type float"
     snapshot = analyze(GRAPH_ERROR.format(frames=FRAMES, message=message)).snapshot
@@ -210,6 +195,12 @@ def test_a_request_that_fits_only_by_rounding_found_the_pool_full(analyze, alloc
     incident = analyze(f"RuntimeError: MPS backend out of memory ({figures}). Tried to allocate 4.00 MB")
 
     assert [each.id for each in incident.diagnosis.findings] == [finding]
+
+
+def test_a_log_level_before_a_bar_is_no_container(analyze):
+    [event] = analyze("ERROR    | MemoryError").snapshot.oom
+
+    assert "ERROR" not in (event.source or "")
 
 
 def test_no_workers_killed_is_no_event(analyze):

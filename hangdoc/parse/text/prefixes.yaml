@@ -6,6 +6,7 @@
 - {name: MPICH and Horovod, match: '\[(?P<rank>\d{1,7})\](?:<std(?:out|err)>: ?| (?![-+] |(?:\d+ )?[Kk]illed\b))'}
 - {name: srun --label, match: '(?P<rank>\d{1,7}):(?: |$)'}
 - {name: kubectl --prefix, match: '\[pod/(?P<source>\S+)\] '}
+- {name: 'a log level, which names no container', match: '(?:TRACE|DEBUG|INFO|SUCCESS|WARN(?:ING)?|ERROR|CRITICAL) \| ?'}
 - {name: Docker Compose, match: '(?P<source>[A-Za-z][\w.-]*) \| ?'}
 - {name: Ray, match: '\((?P<source>\S* ?pid=\d+)(?:, ip=\S+)?\) '}
 - {name: journald and syslog, match: '(?:[A-Z][a-z]{2} \d+ [\d:.]{8,15}|\d{4}-[\d-]{5}T\S+) \S+ (?:kernel|(?P<source>[\w.-]+\[\d+\])): '}
