@@ -239,7 +239,9 @@ class TestSize:
 
     @pytest.mark.parametrize(("depth", "verdict"), [(10_000, "hung"), (25_000, "stalled")])
     def test_a_deep_stack_is_read_or_said_to_be_missing(self, jobs, depth, verdict):
-        source = "import sys, threading\nsys.setrecursionlimit(30_000)\n"
+        source = "import resource, sys, threading\nsys.setrecursionlimit(30_000)\n"
+        # Before 3.11, each Python call takes some of the C stack.
+        source += "resource.setrlimit(resource.RLIMIT_STACK, (64 << 20, 64 << 20))\n"
         source += (
             "def down(n):\n    return down(n - 1) if n else (print('ready', flush=True), threading.Event().wait())\n"
         )

@@ -55,7 +55,8 @@ def neptune():
 def clearml():
     from clearml import Task
 
-    logger = Task.init("trial", "trial").get_logger()
+    # Its monitor may be forked while a thread runs git, and would then hold that thread's pipe open for ever.
+    logger = Task.init("trial", "trial", auto_connect_frameworks={"detect_repository": False}).get_logger()
     return lambda loss: logger.report_scalar("loss", "train", loss, 0)
 
 
