@@ -152,6 +152,9 @@ class Attendance:
     def _patience(self) -> float:
         if self._examiner.case.judge()[1].verdict in BEYOND_WAKING:
             return LEAST_PATIENCE
+        # Here a rank's silence can end the job, and its watcher may only be busy with a look of its own.
+        if self._settings.kill_after is not None:
+            return MOST_PATIENCE
         return min(max(self._settings.stall / 2, LEAST_PATIENCE), MOST_PATIENCE)
 
     def _answer_again(self, round_: Round, meeting: Meeting, first: float) -> Incident:

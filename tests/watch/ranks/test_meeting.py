@@ -2,10 +2,15 @@
 
 import json
 import os
+import signal
 import sys
+import time
 
 import pytest
 
+from hangdoc.linux import procfs
+from hangdoc.process_names import WATCHER_NAME
+from hangdoc.watch.ranks.attendance import LEAST_PATIENCE
 from tests.support.jobs import until
 from tests.support.watching import hangdoc, reports, run, status
 
@@ -73,6 +78,31 @@ def test_a_slow_rank_keeps_the_others_alive_even_under_kill_after(jobs, rank):
     (jobs.folder / "done").touch()
 
     assert ([status(job) for job in ranks], reports(jobs)) == ([0, 0], [])
+
+
+def test_a_rank_whose_watcher_is_late_is_awaited_where_its_silence_would_end_the_job(jobs, rank):
+    def rounds(pattern=""):
+        return list(jobs.folder.glob(f"hangdoc-reports/.ranks-*/round-{pattern}"))
+
+    ranks = [rank(number, "slow", "--kill-after", "2") for number in range(2)]
+    until(lambda: rounds("1/decision"), "the first round")
+    [watcher] = [
+        each for each in procfs.tree([ranks[1].pid]) if each.ppid == ranks[1].pid and each.name == WATCHER_NAME
+    ]
+    os.kill(watcher.pid, signal.SIGSTOP)
+    until(lambda: rounds("2"), "the second round")
+    time.sleep(1.5 * LEAST_PATIENCE)  # This is how late it is.
+    os.kill(watcher.pid, signal.SIGCONT)
+    until(lambda: rounds("[23]/decision"), "its decision")
+    (jobs.folder / "done").touch()
+
+    assert ([status(job) for job in ranks], reports(jobs)) == ([0, 0], [])
+
+
+def test_a_rank_that_stays_silent_does_not_stop_kill_after(jobs, rank):
+    rank(1, watched=False)
+
+    assert status(rank(0, "stuck", "--kill-after", "2")) == 124
 
 
 def test_a_silent_rank_is_missing_evidence(jobs, rank):
