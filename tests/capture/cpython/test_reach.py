@@ -186,6 +186,44 @@ def test_only_a_listed_tap_on_the_output_is_not_followed(jobs, module, followed)
     assert bool(reach.threads) == followed
 
 
+@pytest.mark.parametrize("replaced", ["builtins.print", "warnings.formatwarning"])
+@pytest.mark.parametrize(
+    ("folder", "body", "enters", "wakes"),
+    [
+        ("site-packages", "Engine()", False, False),
+        ("site-packages", "hand_on(text)", False, True),
+        ("site-packages", "engine.lines.put(text)", False, True),
+        ("home", "Engine()", True, True),
+    ],
+    ids=["only shows it", "queues it", "queues it in an object", "is the user's own"],
+)
+def test_a_packages_replacement_for_print_leads_only_to_its_data(jobs, replaced, folder, body, enters, wakes):
+    library = f"""
+        import queue
+        lines = queue.Queue()
+        class Engine:
+            def __init__(self): self.lines = lines
+        engine = Engine()
+        def hand_on(text): lines.put(text)
+        def show(text, *more): {body}
+    """
+    (jobs.folder / folder).mkdir()
+    jobs.script(library, f"{folder}/lab.py")
+    started = jobs.python(f"""
+        import builtins, sys, threading, time, warnings
+        sys.path.append({folder!r})
+        import lab
+        threading.Thread(target=lambda: (time.sleep(3600), print(), warnings.warn("")), daemon=True).start()
+        {replaced} = lab.show
+        sys.stdout.write("ready\\n")
+        sys.stdout.flush()
+        lab.lines.get()
+    """).says("ready")
+
+    (reach,) = reach_of(parked(started.pid), skip=[started.pid]).threads.values()
+    assert ("lab" in reach.packages, bool(reach.threads)) == (enters, wakes)
+
+
 def test_any_thread_may_end_a_wait_whose_lock_is_not_identified(jobs):
     started = jobs.python("""
         import os, threading, time

@@ -14,7 +14,8 @@ from hangdoc.capture.cpython.reach.instances import Instances
 from hangdoc.capture.cpython.reach.knowledge import knowledge
 from hangdoc.capture.cpython.reach.lookups import Lookups
 from hangdoc.capture.cpython.reach.modules import Modules, Origin, package_marks
-from hangdoc.capture.cpython.reach.nodes import Body, Links, Mark, Members, Node, Opened, Runs
+from hangdoc.capture.cpython.reach.nodes import Body, Data, Links, Mark, Members, Node, Opened, Runs
+from hangdoc.capture.cpython.reach.printers import Printers
 from hangdoc.linux import procfs
 from hangdoc.linux.memory import WORD, Unreadable
 
@@ -32,6 +33,7 @@ class Graph:
         self._lookups = Lookups(heap, modules, self.callables, self.descriptors)
         self._classes = Classes(heap, modules, self.callables)
         self._instances = Instances(heap, modules, self.callables, self.space)
+        self._printers = Printers(heap, modules, self.callables, self._lookups)
         self._known = knowledge()
         self._links: dict[Node, Links] = {}
         self.visited = 0
@@ -73,6 +75,10 @@ class Graph:
                 return self._lookups.links(node)
             case Body():
                 return self._object(node.address, with_effects=False)
+            case Data() if self._printers.is_followed_whole(node.address):
+                return Links([self.callables.without_effects(node.address)])
+            case Data():
+                return self._printers.data_in(node.address, self._object(node.address, with_effects=False))
             case Members():
                 return self._lookups.members(node)
             case Opened() if kind := self.heap.type_at(node.address):
@@ -102,7 +108,7 @@ class Graph:
         if kind.name in GENERATORS or kind.name == "frame":
             return self._suspended(address, kind)
         if kind.name == "function":
-            links = self._function(address)
+            links = self._printers.narrowed(address, self._function(address))
         elif kind.name in BUILTINS:
             links = self._builtin(address)
         elif kind.flags & layouts.FLAG_TYPE_SUBCLASS and (itself := heap.type_at(address)):

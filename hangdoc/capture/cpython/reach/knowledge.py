@@ -33,6 +33,7 @@ class Knowledge(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     private_globals: frozenset[str]
     containers: frozenset[str]
     inert_modules: frozenset[str]
+    printers: list[str]
     output_taps: frozenset[str]
     ignored_attributes: dict[str, list[str]]
     ignored_members: frozenset[str]

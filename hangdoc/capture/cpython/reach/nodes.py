@@ -27,6 +27,12 @@ class Body(Special, frozen=True):
     address: int
 
 
+class Data(Special, frozen=True):
+    """What an object holds or names, as far as a package's replacement for `print` is followed."""
+
+    address: int
+
+
 class Members(Special, frozen=True):
     """A module's dict, of which only the entries that reached code names are followed."""
 

@@ -90,6 +90,9 @@ containers:
 inert_modules:
   [typing, abc, _py_abc, re, inspect, linecache, importlib, _frozen_importlib, _frozen_importlib_external]
 
+# An installed package's replacement for one of these is followed only to its data.
+printers: [builtins.print, warnings.formatwarning]
+
 # These modules replace the `write` of the standard streams, to copy the output to a tracker. Through their functions
 # every thread that can print would reach all of the tracker. The stream itself is followed all the same.
 output_taps: [wandb.sdk.lib.console_capture]
