@@ -169,6 +169,42 @@ def test_a_worker_that_hangs_on_its_oom_is_ended_though_nothing_waits_for_it(job
     assert reports(jobs)[0]["findings"][0]["family"] == "shutdown-join"
 
 
+ATEXIT_BESIDE_A_READER = """
+import atexit, os, threading, time
+uploaded, pending = threading.Event(), ["results"]
+def read_status():
+    while not os.path.exists("done"):
+        open("/proc/self/statm").read()
+        time.sleep(0.2)
+    {then}
+def leave():
+    print("ready", flush=True)
+    {wait}
+    os._exit(0)
+threading.Thread(target=read_status, daemon=True).start()
+atexit.register(leave)
+bytearray(1 << 60)
+"""
+
+
+@pytest.mark.parametrize("wait", ["uploaded.wait()", "threading.Event().wait()"])
+def test_a_heartbeat_that_cannot_wake_an_exit_does_not_keep_it_alive(jobs, wait):
+    job = run_python(jobs, ATEXIT_BESIDE_A_READER.format(then="pass", wait=wait), "--stall", "1")
+
+    assert (status(job), reports(jobs)[-1]["verdict"]) == (124, "hung")
+
+
+@pytest.mark.parametrize(
+    ("then", "wait"), [("uploaded.set()", "uploaded.wait()"), ("pending.clear()", "while pending: time.sleep(0.1)")]
+)
+def test_an_exit_that_waits_or_polls_for_such_a_thread_is_spared(jobs, then, wait):
+    job = run_python(jobs, ATEXIT_BESIDE_A_READER.format(then=then, wait=wait), "--stall", "1")
+    job.says("is still going on")
+    (jobs.folder / "done").touch()
+
+    assert status(job) == 0
+
+
 def test_an_exit_that_keeps_moving_is_only_ever_stalled(jobs):
     source = """
         import os, threading, time

@@ -1,5 +1,6 @@
 """What could end each kind of wait."""
 
+import copy
 import math
 from collections.abc import Hashable
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.ranks import worlds
 from hangdoc.diagnose.verdict import after_oom
-from hangdoc.diagnose.verdict.graph import Group, Source, Vertex, Wakers
+from hangdoc.diagnose.verdict.graph import Group, Source, Vertex, WaitGraph, Wakers
 from hangdoc.diagnose.verdict.signals import SignalRules
 from hangdoc.diagnose.verdict.touching import Subject, Touching
 from hangdoc.diagnose.verdict.workers import WorkerRules
@@ -28,6 +29,8 @@ class WakerRules:
         self._workers = WorkerRules(job, self.touching)
         self._parked: dict[Hashable, Wakers] = {}
         self.exiting = {pid: age for pid in job.processes if (age := after_oom.exiting_for(job, pid)) is not None}
+        self._failed = set(self.exiting)
+        """These processes run no service, so a main thread that waits for ever in one is not parked."""
         self.set_aside = {pid: found for pid in job.processes if (found := after_oom.bystanders(job, pid)) is not None}
         """For each process that is in a framework's call since before a failed allocation, the threads outside it."""
 
@@ -35,7 +38,7 @@ class WakerRules:
         if isinstance(vertex, Group):
             return self._of_group(vertex)
         if vertex.is_main and vertex.pid in self.exiting:
-            return after_oom.wakers_of_exit(self._job, vertex, self.touching)
+            return self._of_exit(vertex)
         if vertex.task:
             return self._of_task(vertex)
         if vertex.is_main or vertex.stack.has_python or vertex.wait.kind != "futex":
@@ -45,6 +48,26 @@ class WakerRules:
         if key not in self._parked:
             self._parked[key] = self._of_thread(vertex)
         return self._parked[key]
+
+    def _of_exit(self, main: Node) -> Wakers:
+        """Return the wakers of an exit on an OOM, but for Python threads that the usual rules show to be bystanders.
+
+        A thread that polls, or that waits for the outside, may depend on any other. So none is left out beside one.
+        """
+        wakers, usual = after_oom.wakers_of_exit(self._job, main, self.touching), self._usual_graph.dependencies(main)
+        waits = [node.wait for node in usual.nodes if node is main or node.stack.has_python]
+        if all(wait.kind in ("lock", "futex") and not wait.timed for wait in waits):
+            wakers.witnesses = [
+                node for node in wakers.witnesses if node in usual.vertices or not node.stack.has_python
+            ]
+        return wakers
+
+    @cached_property
+    def _usual_graph(self) -> WaitGraph:
+        """The graph as it would be if no process were exiting on a failed allocation."""
+        rules = copy.copy(self)
+        rules.exiting = {}
+        return WaitGraph(rules)
 
     def _of_thread(self, node: Node) -> Wakers:
         wakers = Wakers()
@@ -155,7 +178,7 @@ class WakerRules:
         # A thread that is only resting may go on when any other has done something, and one that is parked is not
         # what the job is for.
         rests = wait.timed and "event-wait" in node.roles and not node.roles & {"awaits-result", "futile-timeout"}
-        parked = node.is_main and node.process.parked and "worker" not in node.roles
+        parked = node.is_main and node.process.parked and "worker" not in node.roles and node.pid not in self._failed
         if holder := self._job.holder(node):
             wakers.known.append(holder)
             if holder.only_passes_on and holder.wait.timed and holder.wait.kind != "gil":
