@@ -8,6 +8,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from hangdoc.capture.output.bars import latest_bar
+from hangdoc.capture.steps.counters import MainStack
+from hangdoc.linux.memory import Memory
+from tests.capture.looks import look
 from tests.support.jobs import HANGDOC, PROGRAMS, until
 from tests.support.pythons import VERSIONS, python, require_tensorflow
 from tests.support.watching import attach, environment_with, hangdoc, reports, run, run_python, status
@@ -83,6 +86,28 @@ def test_a_loop_over_a_list_counts_its_own_steps(jobs, version):
 
     assert pace["counter"] == "iteration"
     assert 0 < pace["rate"] < 21
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_loops_counter_is_not_credited_to_the_frame_that_called_it(jobs, version):
+    source = """
+        import time
+        def poll():
+            for row in [0.5] * 99:
+                print("ready", flush=True)
+                time.sleep(3600)
+        def step():
+            poll()
+        step()
+    """
+    job = jobs.python(source, python(version)).says("ready")
+    seen = look(job.pid)
+    with Memory(job.pid) as memory:
+        stack = MainStack(memory, seen.runtime.layout, seen.stacks[job.pid].thread_id)
+        levels = stack.levels()
+        owners = {stack.code(levels[depth]).function for _, depth in stack.all_counters(levels).values()}
+
+    assert owners == {"poll"}
 
 
 def test_a_progress_bar_counts_where_no_variable_does(jobs):

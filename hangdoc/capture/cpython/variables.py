@@ -16,6 +16,7 @@ class Code(NamedTuple):
     function: str
     variables: list[str]
     """The names of a frame's first slots. Its value stack follows them."""
+    stack_size: int
 
 
 class Variables:
@@ -90,7 +91,7 @@ class Variables:
                 heap.text(name) for at in tuples for name in heap.tuple_items(word(address + fields.variables + at))
             ]
             file, function = heap.text(word(address + fields.file)), heap.text(word(address + fields.name))
-            self._codes[address] = Code(file, function, names)
+            self._codes[address] = Code(file, function, names, self._memory.int32(address + fields.stack_size))
         return self._codes[address]
 
 

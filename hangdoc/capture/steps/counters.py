@@ -101,7 +101,9 @@ class MainStack:
             if (value := self._integer(address)) is not None:
                 yield Key(level.code, name), value
         count = len(code.variables)
-        slots = self._memory.words(level.frame + self._layout.frame_locals, count + self._stack_slots)
+        # Beyond its own stack lies the next frame, whose loops are not this one's.
+        on_stack = max(0, min(self._stack_slots, code.stack_size))
+        slots = self._memory.words(level.frame + self._layout.frame_locals, count + on_stack)
         is_method = code.variables[:1] == ["self"] and not package_of(code.file)
         for slot in (*([0] if is_method else []), *range(count, len(slots))):
             with suppress(Unreadable):  # The slots above the top of the value stack may hold anything.
