@@ -51,7 +51,7 @@ class ThreadPast:
     """Its system calls were followed, and it opened no connection. That holds until it next moves."""
     last_scheduled: float | None = None
     steady_since: float | None = None
-    """It has burned CPU ever since, in one native call or in a few lines of Python."""
+    """It has burned CPU ever since, in one native call or in a few lines of Python, with no input or output."""
     steady_in: set[int] = field(default_factory=set)
     digest: int | None = None
     spinning: bool = False
@@ -187,15 +187,17 @@ class ProcessActivity:
         if place is not None:
             self._places = {place} if len(self._places) > MOST_PLACES else self._places
             self._places.add(place)
-        self._note_steadiness(past, thread, counts, burning and ran and not (read or written))
+        self._note_steadiness(past, thread, counts, burning and ran, did_io=bool(read or written))
         past.frames, past.interrupted = thread.frames, False
         past.counts, past.wait = counts, Wait("running") if past.spinning else wait
 
-    def _note_steadiness(self, past: ThreadPast, thread: Thread, counts: ThreadCounts, burning: bool) -> None:
+    def _note_steadiness(
+        self, past: ThreadPast, thread: Thread, counts: ThreadCounts, burning: bool, did_io: bool = False
+    ) -> None:
         past.steady_in.add(hash(thread.frames))
         same_call = None in (counts.digest, past.digest) or counts.digest == past.digest
         burning = burning and thread.wait.kind in ("running", "gil")
-        if not burning or not same_call or len(past.steady_in) > SPIN_PLACES or past.steady_since is None:
+        if not burning or did_io or not same_call or len(past.steady_in) > SPIN_PLACES or past.steady_since is None:
             past.steady_since = self._timeline.now if burning else None
             past.steady_in, past.spinning, past.probed_at = {hash(thread.frames)}, False, None
         past.digest = counts.digest

@@ -32,3 +32,23 @@ def test_the_same_share_of_a_core_is_work_only_if_it_comes_in_long_bursts(slices
     activity.update(sleeper(50_000_000, slices, waits), Interval(1.0, printed=0, connected=False), None)
 
     assert (activity.of(PID).computed == 0) == computed
+
+
+def steady_since(*written):
+    """Look once a second at a thread that burns a core in one call, and has by each look written so many bytes."""
+    process, timeline = Process(PID, (Thread(PID, (), wait=Wait("running")),)), Timeline()
+    activity = ProcessActivity(timeline)
+    activity.start(sleeper(0, 0, 0))
+    for second, total in enumerate(written, 1):
+        timeline.now = second
+        counts = ThreadCounts(PID, "R", (second * 10**9, second), written=total, blocks=0)
+        activity.update(ProcessLook(process, (counts,), {}), Interval(1.0, printed=0, connected=False), None)
+    return activity.threads[PID].steady_since
+
+
+def test_a_possible_spin_is_timed_from_the_first_look_after_its_last_output():
+    assert steady_since(8, 8, 8) == 1
+
+
+def test_a_thread_that_keeps_writing_is_never_steady_for_any_time():
+    assert steady_since(8, 16, 24) == 3

@@ -30,10 +30,14 @@ def digest(interpreter: Interpreter, tid: int) -> int:
 
 def _state(objects: Objects, frame: int) -> tuple[object, ...]:
     memory, layout = objects.memory, objects.layout
-    slots = as_words(memory.some(frame + layout.frame_locals, SLOTS * WORD))
     count = frames.variable_count(objects.heap, frame)
+    own = count + frames.stack_size(objects, frame)
+    # From 3.11 on the words after a frame are what this thread's finished calls left. Before, they are any thread's.
+    size = SLOTS if layout.minor >= 11 else min(own, SLOTS)
+    slots = as_words(memory.some(frame + layout.frame_locals, size * WORD))
     # A slot that is no longer in use points at memory that other threads may be changing.
-    iterators = [slot for slot in dict.fromkeys(slots[count:]) if objects.type_name(slot & -WORD).endswith(ITERATORS)]
+    stack = dict.fromkeys(slots[count:own])
+    iterators = [slot for slot in stack if objects.type_name(slot & -WORD).endswith(ITERATORS)]
     module = memory.word(frame + OFFSETS[layout.minor].frame.globals)
     held = (*slots[:count], *iterators, module)
     return (*slots, *(memory.some((each & -WORD) + layouts.OBJECT_BODY, BODY) for each in held))

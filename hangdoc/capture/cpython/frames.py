@@ -81,6 +81,12 @@ def variable_count(heap: Heap, frame: int) -> int:
     return memory.int32((memory.word(frame + layout.frame_code) & ~REFERENCE_TAGS) + layout.code_local_count)
 
 
+def stack_size(objects: Objects, frame: int) -> int:
+    """Return how many slots a frame's value stack has."""
+    code = objects.memory.word(frame + objects.layout.frame_code) & ~REFERENCE_TAGS
+    return objects.memory.int32(code + objects.heap.offsets.code.stack_size)
+
+
 def entered(objects: Objects, frame: int) -> list[int | None]:
     """Return the object of each `with` item that the frame is inside, outermost first; None if not written in C."""
     start, depth = _value_stack(objects, frame)
