@@ -1,6 +1,7 @@
 """One of four gloo ranks. Rank 2 meets the fault that the first argument names, at the 904th collective."""
 
 import os
+import pickle
 import queue
 import signal
 import sys
@@ -27,9 +28,18 @@ def go_astray():
         time.sleep(float(os.environ["QUIET_SECONDS"]))
 
 
+def settled_trace():
+    """gloo wakes the caller of a collective before it records that the collective has finished."""
+    while True:
+        trace = torch._C._distributed_c10d._dump_fr_trace()
+        if all(entry["retired"] for entry in pickle.loads(trace)["entries"] if entry["collective_seq_id"] < LAST):
+            return trace
+        time.sleep(0.01)
+
+
 def dump():
     with open(f"draft{RANK}", "wb") as file:
-        file.write(torch._C._distributed_c10d._dump_fr_trace())
+        file.write(settled_trace())
     os.rename(file.name, f"trace_{RANK}")
     time.sleep(1000)
 
