@@ -46,6 +46,7 @@ class Reading(NamedTuple):
     socket_bytes: dict[str, int]
     digests: dict[int, int]
     """For each thread that runs in a native call, a hash that differs from one call to the next."""
+    stop_costs: dict[int, int]
     run: str = ""
     """What it has in common with the other ranks of its job."""
 
@@ -59,7 +60,7 @@ class Reading(NamedTuple):
             pointer = task.syscall.sp if task.syscall else None
             figures = (task.read, task.written, pointer, task.blocks, self.digests.get(tid), blocked_for)
             counts.append(ThreadCounts(tid, task.state, task.counters, *figures))
-        return ProcessLook(self.process, tuple(counts), self.socket_bytes)
+        return ProcessLook(self.process, tuple(counts), self.socket_bytes, self.stop_costs)
 
 
 def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Reading:
@@ -97,10 +98,13 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Read
         locks = Locks(pid, interpreter) if interpreter else None
         waits = Waits(pid, memory, sharing, tids, locks, gil, runtime.image if runtime else range(0))
         found, caught = {tid: waits.of(task) for tid, task in tasks.items()}, int(status.get("SigCgt", "0"), 16)
+        stop_costs: dict[int, int] = {}
         if runtime and interpreter and sandbox.hides_calls():
-            from hangdoc.capture.sandboxed import held_locks
+            from hangdoc.capture.sandboxed import held_locks, stop_lock_waiters
 
-            held, caught = held_locks(pid, interpreter, tasks, waits, runtime.image)
+            calls, stop_costs = stop_lock_waiters(pid, interpreter, tasks)
+            at_locks = {tid: waits.of(tasks[tid]._replace(syscall=call)) for tid, call in calls.items()}
+            held, caught = held_locks(pid, interpreter, at_locks, runtime.image)
             found |= held
         threads = [_thread(tid, task.name, stacks.get(tid), found[tid], interpreter) for tid, task in tasks.items()]
         threads += [_thread(None, "", stack, Wait("unknown"), None) for stack in vanished if stack.frames]
@@ -143,7 +147,7 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Read
         )
     else:
         process = replace(process, alarm=alarm_of(process, stat.started))
-    return Reading(process, tasks, stacks, runtime, dump, sharing.socket_bytes(pid), digests, run)
+    return Reading(process, tasks, stacks, runtime, dump, sharing.socket_bytes(pid), digests, stop_costs, run)
 
 
 def _python_stacks(pid: int, tasks: dict[int, Task], memory: Memory, runtime: Runtime) -> list[PythonStack]:

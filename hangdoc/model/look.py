@@ -46,6 +46,8 @@ class ProcessLook(Part, frozen=True):
     counts: tuple[ThreadCounts, ...]
     socket_bytes: dict[str, int]
     """How many bytes each of its sockets has moved so far."""
+    stop_costs: dict[int, int] = field(default_factory=dict)
+    """By thread, the nanoseconds of CPU time that the look's own stop in a sandbox added after `counts` was read."""
 
 
 class LoggedEvent(Part, frozen=True):
@@ -169,7 +171,7 @@ class Pulse(Observation, frozen=True):
 
 
 class Look(Observation, frozen=True):
-    """The waits, lock holders and Python stacks of the whole job. Reading them stops nothing."""
+    """The waits, lock holders and Python stacks of the whole job. Outside a sandbox, reading them stops nothing."""
 
     at: float
     taken: str

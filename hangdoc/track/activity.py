@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hangdoc.model.look import ProcessLook, ThreadCounts
 from hangdoc.model.snapshot import SCRIPT, Activity, Frame, Thread, Wait
 from hangdoc.track.timeline import Timeline
@@ -17,6 +19,8 @@ LINE_BYTES = 512
 """Bytes a slice below which a thread's writes are taken for the lines of a log."""
 # Being interrupted and released by hangdoc costs a thread up to this many nanoseconds and slices.
 TRACING_CPU, TRACING_SLICES = 5_000_000, 4
+TRACING_TICK = 10_000_000
+"""A sandbox counts no slices, and now and then charges a whole tick of this many nanoseconds for such a stop."""
 SPIN_PLACES = 6
 MOST_PLACES = 20_000
 
@@ -97,6 +101,7 @@ class ProcessActivity:
             self._places.add(_place(thread))
             self._note_steadiness(past, thread, counts, burning=counts.state == "R")
         self._socket_bytes = look.socket_bytes
+        self._discount_stops(look)
 
     def update(self, look: ProcessLook, interval: Interval, main_ran_at: float | None) -> None:
         """Take a later look. `main_ran_at` is when the main thread last ran, if the pulses tell that more exactly."""
@@ -123,6 +128,7 @@ class ProcessActivity:
             if counts.tid == look.process.pid and main_ran_at is not None and past.ran == self._timeline.now:
                 past.ran = main_ran_at
         self.threads = pasts
+        self._discount_stops(look)
 
     def of(self, tid: int | None) -> Activity:
         past, age = self.threads.get(tid or 0), self._timeline.age
@@ -135,6 +141,13 @@ class ProcessActivity:
             moved, chatter_for = age(past.chatted), age(surely or 0.0) or 0.0
         in_driver = past.spinning and past.in_driver
         return Activity(age(past.ran), age(past.computed), moved, past.spinning, blocked_for, in_driver, chatter_for)
+
+    def _discount_stops(self, look: ProcessLook) -> None:
+        """Keep the next look from taking what this one cost a thread for that thread's own work."""
+        for tid, cost in look.stop_costs.items():
+            past = self.threads[tid]
+            cpu, slices = past.counts.counters
+            past.counts = replace(past.counts, counters=(cpu + cost, slices))
 
     def _traffic(self, threads: dict[int, Thread], socket_bytes: dict[str, int]) -> dict[int | None, int]:
         """Return the bytes that sockets have newly moved, by the thread that last waited on each, or else by None."""
@@ -213,11 +226,12 @@ def _effort(past: ThreadPast, thread: Thread, counts: ThreadCounts, interval: In
     read, written = counts.read - before.read, counts.written - before.written
     only_traced = (
         interval.traced
-        and cpu <= TRACING_CPU
+        and cpu <= (TRACING_CPU if slices else TRACING_TICK)
         and slices <= TRACING_SLICES
         and not (read or written)
         and before.state == counts.state != "R"
         and before.stack_pointer == counts.stack_pointer
+        and (counts.stack_pointer is not None or past.frames == thread.frames)
         and (thread.wait.kind, thread.wait.holder) == (past.wait.kind, past.wait.holder)
     )
     ran = (counts.counters != before.counters or counts.state == "R") and not only_traced

@@ -47,6 +47,22 @@ def test_so_does_a_thread_that_waits_for_a_sleepers_lock(jobs):
     assert status(job) == 0, job.output
 
 
+def test_so_do_threads_that_hand_a_lock_to_and_fro(jobs):
+    source = """
+        import threading, time
+        lock = threading.RLock()
+        def work():
+            for _ in range(25):
+                with lock:
+                    time.sleep(0.2)
+        threading.Thread(target=work).start()
+        work()
+    """
+    job = in_sandbox(jobs, source, "--kill-after", "2")
+
+    assert status(job) == 0, job.output
+
+
 def test_a_job_whose_progress_has_stopped_is_ended(jobs):
     job = in_sandbox(jobs, STARVED, "--kill-after", "2", "--progress", "ready")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hangdoc.model.look import ProcessLook, ThreadCounts
-from hangdoc.model.snapshot import Process, Thread, Wait
+from hangdoc.model.snapshot import Frame, Process, Thread, Wait
 from hangdoc.track.activity import Interval, ProcessActivity
 from hangdoc.track.timeline import Timeline
 
@@ -52,3 +52,39 @@ def test_a_possible_spin_is_timed_from_the_first_look_after_its_last_output():
 
 def test_a_thread_that_keeps_writing_is_never_steady_for_any_time():
     assert steady_since(8, 16, 24) == 3
+
+
+TICK = 10_000_000
+
+
+def sandboxed_waiter(ticks, cost=0, holder=8, line=3):
+    thread = Thread(PID, (Frame("python", "save", "job.py", line),), wait=Wait("rlock", holder=holder))
+    counts = ThreadCounts(PID, "S", (ticks * TICK, 0))
+    return ProcessLook(Process(PID, (thread,)), (counts,), {}, {PID: cost * TICK})
+
+
+def has_moved(first, *later, captured=False):
+    timeline = Timeline()
+    activity = ProcessActivity(timeline)
+    activity.start(first)
+    for look in later:
+        timeline.now += 1
+        activity.update(look, Interval(1.0, printed=0, connected=False, traced=captured), None)
+    return activity.of(PID).moved is not None
+
+
+def test_what_a_sandbox_charges_for_the_stop_of_each_look_is_not_progress():
+    assert not has_moved(sandboxed_waiter(0, cost=1), sandboxed_waiter(1, cost=3), sandboxed_waiter(4))
+
+
+def test_a_tick_beyond_what_the_stop_cost_is_progress():
+    assert has_moved(sandboxed_waiter(0, cost=1), sandboxed_waiter(2))
+
+
+def test_the_tick_that_a_sandbox_may_charge_for_a_capture_is_not_progress():
+    assert not has_moved(sandboxed_waiter(0), sandboxed_waiter(1), captured=True)
+
+
+@pytest.mark.parametrize("after", [{"ticks": 2}, {"ticks": 1, "holder": 9}, {"ticks": 1, "line": 4}], ids=str)
+def test_more_time_or_another_wait_after_a_capture_is_progress(after):
+    assert has_moved(sandboxed_waiter(0), sandboxed_waiter(**after), captured=True)
