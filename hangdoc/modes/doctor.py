@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Literal, NamedTuple
@@ -13,7 +14,7 @@ from typing import Literal, NamedTuple
 from hangdoc.capture.gpu.nvml import Gpus
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.errors import HangdocError
-from hangdoc.linux import access, cgroup, sandbox
+from hangdoc.linux import access, cgroup, sandbox, tasks
 from hangdoc.linux.system_calls import PR_SET_PDEATHSIG, PR_SET_PTRACER
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Process
@@ -24,6 +25,7 @@ from hangdoc.watch.settings import Settings
 
 START_DEADLINE = 30.0
 OBSERVE = 4.0
+PAUSE = 0.05
 # It lets its parent trace it, as the hook does for a job under `hangdoc run`.
 PATIENT = f"""
 import ctypes, os, threading
@@ -81,9 +83,21 @@ def _patient(pid: int | None) -> Iterator[int]:
                 child.stdout and select.select([child.stdout], [], [], START_DEADLINE)[0] and child.stdout.readline()
             ):
                 raise HangdocError(f"{sys.executable} could not run a small test program")
+            _wait_until_blocked(child.pid)
             yield child.pid
         finally:
             child.kill()
+
+
+def _wait_until_blocked(pid: int) -> None:
+    """The patient says that it is ready just before it takes the last steps, which would count as progress."""
+    deadline, before = time.monotonic() + START_DEADLINE, None
+    while time.monotonic() < deadline:
+        threads = tasks.read_tasks(pid, {})
+        if threads == before and all(thread.state == "S" for thread in threads.values()):
+            return
+        before = threads
+        time.sleep(PAUSE)
 
 
 def _has(process: Process, kind: str) -> bool:

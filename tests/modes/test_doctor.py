@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -20,6 +21,21 @@ def test_it_really_captures_a_deadlock(jobs):
     assert list(found) == ["tracing", "py-spy", "gdb", "diagnosis", "NVML", "cgroup counters", "reports folder"]
     assert ({found[name][0] for name in ("py-spy", "gdb", "diagnosis", "NVML")}, done.returncode) == ({"ok"}, 0)
     assert not (jobs.folder / "hangdoc-reports").exists()
+
+
+def test_a_test_program_that_is_slow_to_reach_its_deadlock_does_not_fail_the_check(jobs):
+    source = """
+        import sys
+        from hangdoc.cli.main import main
+        from hangdoc.modes import doctor
+        assert "second.acquire()" in doctor.PATIENT
+        dawdle = f"import time\\ndef dawdle():\\n    while time.process_time() < {doctor.OBSERVE}: pass"
+        doctor.PATIENT = dawdle + doctor.PATIENT.replace("second.acquire()", "dawdle(); second.acquire()")
+        sys.exit(main(["doctor"]))
+    """
+    job = jobs.start(sys.executable, jobs.script(source))
+
+    assert (status(job), "proved a deadlock" in job.output) == (0, True), job.output
 
 
 def test_each_lack_comes_with_its_fix(jobs):
