@@ -23,7 +23,13 @@ def in_sandbox(jobs, source, *options, interpreter=sys.executable):
 
 
 def test_a_sleeper_outlives_kill_after(jobs):
-    job = in_sandbox(jobs, "import time; time.sleep(10)", "--kill-after", "2")
+    source = """
+        import glob, time
+        while not glob.glob("hangdoc-reports/*/report.md"):
+            time.sleep(10)
+        time.sleep(5)
+    """
+    job = in_sandbox(jobs, source, "--kill-after", "2")
 
     assert status(job) == 0, job.output
     assert "Its waits cannot be read here" in " ".join(job.output.split())
@@ -99,11 +105,12 @@ def test_a_cycle_that_breaks_by_itself_is_spared(jobs, source):
 
 def test_a_report_breaks_no_call(jobs):
     source = """
-        import ctypes, threading
+        import ctypes, glob, threading
         libc = ctypes.CDLL(None)
         with threading.Lock():
             pass
-        raise SystemExit(libc.epoll_wait(libc.epoll_create1(0), ctypes.create_string_buffer(64), 1, 8000))
+        while not glob.glob("hangdoc-reports/*/report.md"):
+            assert libc.epoll_wait(libc.epoll_create1(0), ctypes.create_string_buffer(64), 1, 8000) == 0
     """
     job = in_sandbox(jobs, source)
 

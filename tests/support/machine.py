@@ -26,7 +26,8 @@ from tests.support.pythons import CACHE, require
 KERNEL = CACHE / "kernel"
 DRIVERS = ("virtio_pci", "9pnet_virtio", "9p")
 MEMORY_MIB = 1200
-PATIENCE = 400
+PATIENCE = 1200
+"""Seconds. A machine's first case takes a minute of a whole core, and on a crowded host it gets a small share."""
 USER = 1000
 
 INIT = """#!/busybox sh
