@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose import diagnosis
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.errors import HangdocError
 from hangdoc.model.diagnosis import Diagnosis, Finding, Incident
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.report import formats, secrets, store
 

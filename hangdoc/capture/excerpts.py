@@ -8,11 +8,10 @@ from contextlib import suppress
 from functools import partial
 from importlib.util import decode_source
 
-from hangdoc import deadline
 from hangdoc.capture.cpython.source import LARGEST_SOURCE
 from hangdoc.capture.forked import run_forked
 from hangdoc.capture.tools import ToolFailed
-from hangdoc.linux import procfs
+from hangdoc.linux import deadline, procfs
 from hangdoc.model.culprit import Culprit, Excerpt
 
 AROUND = 3

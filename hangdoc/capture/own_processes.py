@@ -11,8 +11,7 @@ from functools import partial
 from stat import S_ISFIFO, S_IWUSR
 from typing import Any
 
-from hangdoc import deadline
-from hangdoc.linux import procfs, user_files
+from hangdoc.linux import deadline, procfs, user_files
 from hangdoc.linux.signals import send
 
 TIME_TO_DIE = 1.0

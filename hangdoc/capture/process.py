@@ -19,7 +19,7 @@ from hangdoc.capture.cpython.runtime import Runtime, find_runtime
 from hangdoc.capture.sharing import Sharing
 from hangdoc.capture.tools import ToolFailed
 from hangdoc.capture.waits import Waits
-from hangdoc.hidden_waits import timeout_variable
+from hangdoc.libraries.hidden_waits import timeout_variable
 from hangdoc.linux import access, ancestor, procfs, sandbox
 from hangdoc.linux.memory import Memory, Unreadable
 from hangdoc.linux.tasks import Task, read_tasks

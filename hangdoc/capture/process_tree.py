@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from hangdoc.linux import procfs
-from hangdoc.process_names import SUPERVISOR_NAME, WATCHER_NAME, WITNESS_VARIABLE
+from hangdoc.linux.process_names import SUPERVISOR_NAME, WATCHER_NAME, WITNESS_VARIABLE
 
 MOST_REMEMBERED = 10_000
 

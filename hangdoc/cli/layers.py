@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 
 FORMAT = 1
 TRUTH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
@@ -41,7 +41,7 @@ def _from_file(path: str, actions: dict[str, argparse.Action]) -> Iterator[tuple
     import difflib
     from pathlib import Path
 
-    from hangdoc.yaml_file import YamlFile
+    from hangdoc.formats.yaml_file import YamlFile
 
     file = YamlFile(Path(path))
     if not isinstance(file.content, dict | None):

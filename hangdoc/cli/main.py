@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from hangdoc import __version__
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 
 # Each is a module here with `configure(parser)` and `execute(arguments)`, which imports what it needs only when run.
 COMMANDS = {

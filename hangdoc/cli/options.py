@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from hangdoc.units import parse_duration
+from hangdoc.formats.units import parse_duration
 from hangdoc.watch.settings import Settings
 
 FORMATS = ("text", "json", "markdown", "html")
@@ -34,7 +34,7 @@ def process_id(text: str) -> int:
 
 
 def pattern(text: str) -> str:
-    from hangdoc.patterns import pattern_fault
+    from hangdoc.formats.patterns import pattern_fault
 
     if problem := pattern_fault(text):
         raise argparse.ArgumentTypeError(problem)

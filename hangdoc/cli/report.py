@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from hangdoc.cli import options
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from hangdoc import api
-    from hangdoc.places import report_folders
+    from hangdoc.formats.places import report_folders
     from hangdoc.report import incident_list, store
 
     folders = [arguments.out] if arguments.out else report_folders()

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from hangdoc.cli import layers, options
-from hangdoc.places import signature_folders
+from hangdoc.formats.places import signature_folders
 
 
 def size_or_auto(text: str) -> int | str:

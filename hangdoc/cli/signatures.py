@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from hangdoc.cli import options
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from hangdoc.diagnose.matching.catalogue import BUILT_IN, Catalogue
     from hangdoc.diagnose.threads import catalogued
-    from hangdoc.places import signature_folders
+    from hangdoc.formats.places import signature_folders
 
     paths = arguments.signatures or []
     if arguments.action == "check":
@@ -39,8 +39,8 @@ def _check(paths: list[str]) -> int:
     from pathlib import Path
 
     from hangdoc.diagnose.matching import catalogue
-    from hangdoc.units import plural
-    from hangdoc.yaml_file import YamlFile
+    from hangdoc.formats.units import plural
+    from hangdoc.formats.yaml_file import YamlFile
 
     files, faults = [file for path in paths for file in catalogue.files(Path(path))], 0
     signatures, bystanders = len(files), 0

@@ -4,8 +4,8 @@ import argparse
 import os
 import pwd
 
-from hangdoc.errors import HangdocError
-from hangdoc.units import format_duration, format_rate
+from hangdoc.formats.units import format_duration, format_rate
+from hangdoc.model.errors import HangdocError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ import os
 import pwd
 from functools import partial
 
-from hangdoc import places
 from hangdoc.cli import layers, options
-from hangdoc.errors import HangdocError
+from hangdoc.formats import places
+from hangdoc.model.errors import HangdocError
 from hangdoc.modes.daemon.configuration import LIBRARIES, Configuration, Selection
 
 

@@ -15,8 +15,8 @@ from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict import chain
 from hangdoc.diagnose.verdict.judge import Judge
 from hangdoc.diagnose.verdict.rings import find_ring
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.diagnosis import Diagnosis, Finding, Link
-from hangdoc.yaml_file import load_own
 
 ATTACH = "While it hangs, run `hangdoc attach PID`, which sees every thread and who holds what."
 ALL_THREADS = "Without hangdoc, send `py-spy dump --pid PID` and gdb's `thread apply all bt` for each process."

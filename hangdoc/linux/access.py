@@ -3,7 +3,7 @@
 import os
 
 from hangdoc.linux import procfs
-from hangdoc.process_names import WATCHER_NAME
+from hangdoc.linux.process_names import WATCHER_NAME
 
 CAP_SYS_PTRACE = 19
 YAMA = "/proc/sys/kernel/yama/ptrace_scope"

@@ -10,8 +10,7 @@ import socket
 from contextlib import suppress
 from functools import partial
 
-from hangdoc import deadline
-from hangdoc.linux import procfs
+from hangdoc.linux import deadline, procfs
 
 TIME_TO_SET_ASIDE = 0.5
 

@@ -14,10 +14,10 @@ from hangdoc.diagnose.diagnosis import diagnose
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.merge import Merger
 from hangdoc.diagnose.oom.shortage import with_places
-from hangdoc.errors import HangdocError
 from hangdoc.model.collectives import RankRecord
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.environment import Environment
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.snapshot import Process, Snapshot
 from hangdoc.parse import guess
 from hangdoc.parse.core.core_notes import is_core

@@ -7,10 +7,10 @@ from contextlib import closing
 from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree, is_ours
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.errors import HangdocError
 from hangdoc.linux import access, procfs
+from hangdoc.linux.process_names import SUPERVISOR_NAME
 from hangdoc.model.diagnosis import Incident
-from hangdoc.process_names import SUPERVISOR_NAME
+from hangdoc.model.errors import HangdocError
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.loop import Watch
 from hangdoc.watch.mode import Mode

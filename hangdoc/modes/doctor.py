@@ -13,13 +13,13 @@ from typing import Literal, NamedTuple
 
 from hangdoc.capture.gpu.nvml import Gpus
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.errors import HangdocError
+from hangdoc.formats.units import format_size, plural
 from hangdoc.linux import access, cgroup, sandbox, tasks
 from hangdoc.linux.system_calls import PR_SET_PDEATHSIG, PR_SET_PTRACER
 from hangdoc.model.diagnosis import Incident
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.snapshot import Process
 from hangdoc.modes import attach
-from hangdoc.units import format_size, plural
 from hangdoc.watch.alerts.delivery import Delivery, check
 from hangdoc.watch.settings import Settings
 

@@ -7,9 +7,9 @@ import signal
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from hangdoc.errors import HangdocError
 from hangdoc.linux.access import needs_consent
 from hangdoc.linux.system_calls import PR_SET_PTRACER, prctl
+from hangdoc.model.errors import HangdocError
 
 HOOK_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "hook")
 HOOK_PIPE_SIZE = 1 << 20

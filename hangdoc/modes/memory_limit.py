@@ -3,8 +3,8 @@
 import os
 import resource
 
+from hangdoc.formats.units import parse_size
 from hangdoc.linux import cgroup, procfs
-from hangdoc.units import parse_size
 
 VARIABLE = "HANGDOC_DATA_LIMIT"
 AUTO = "auto"

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from hangdoc import deadline
 from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.linux import deadline
 from hangdoc.watch.reporter import Reporter
 
 

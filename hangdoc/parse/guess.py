@@ -12,12 +12,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from hangdoc.formats.units import parse_size
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.collectives import HangLine
 from hangdoc.model.memory import OomEvent, Severity
 from hangdoc.parse.oom.patterns import Report, patterns
 from hangdoc.parse.text.clean import Line, clean
-from hangdoc.units import parse_size
-from hangdoc.yaml_file import load_own
 
 _LAST_LINES = 300
 """How far back from a log's end a guess looks. A job that went on for longer had got past the trouble."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from hangdoc.formats.units import format_duration, format_size, format_step_time
 from hangdoc.model.diagnosis import ALARMING, Incident
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.snapshot import Pace, Sample
 from hangdoc.report import memory, summary
 from hangdoc.report.pace import pace_of
-from hangdoc.units import format_duration, format_size, format_step_time
 
 LEFT, RIGHT, TOP, BOTTOM = 66, 470, 16, 86
 MOST_SERIES = 6

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from hangdoc.errors import HangdocError
 from hangdoc.model.diagnosis import Decision, Diagnosis, Incident
 from hangdoc.model.environment import Environment
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.report.rewrite import as_valid_text

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hangdoc.diagnose.threads import words
+from hangdoc.formats.units import format_duration, format_size, plural
 from hangdoc.model.diagnosis import ALARMING, Incident
 from hangdoc.report import memory, summary
-from hangdoc.units import format_duration, format_size, plural
 
 MOST_MOMENTS = 20
 _FORM = {

@@ -1,8 +1,8 @@
 """The machine's GPUs and their driver's errors, in words."""
 
 from hangdoc.diagnose.collectives.logged import xid_words
+from hangdoc.formats.units import format_duration, format_size
 from hangdoc.model.snapshot import Card, Snapshot
-from hangdoc.units import format_duration, format_size
 
 MOST_CARDS = 16
 MOST_ERRORS = 8

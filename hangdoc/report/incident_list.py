@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from hangdoc.errors import HangdocError
+from hangdoc.formats.units import plural
+from hangdoc.model.errors import HangdocError
 from hangdoc.report import store, summary
-from hangdoc.units import plural
 
 
 class Entry(NamedTuple):

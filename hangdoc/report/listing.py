@@ -1,7 +1,7 @@
 """The allocation listing as lines of text: what was alive, and how much of the memory in use that explains."""
 
+from hangdoc.formats.units import format_size
 from hangdoc.model.memory import Holding, Listing, OomEvent
-from hangdoc.units import format_size
 
 GROUPS = {"weights": "weights", "optimiser": "optimiser state", "others": "others"}
 IN_THE_PROCESS = ("host", "CPU:0", "")

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hangdoc.formats.units import plural
 from hangdoc.model.diagnosis import Incident
 from hangdoc.report import facts, gfm, stacks, summary, text
-from hangdoc.units import plural
 
 LONGEST = 65_536
 """The most bytes in the report, to fit the body of a GitHub issue."""

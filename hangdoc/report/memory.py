@@ -4,10 +4,10 @@ They land in the job's own log, so they must not match `parse/oom/patterns.yaml`
 """
 
 from hangdoc.diagnose.threads.words import place
+from hangdoc.formats.units import format_size
 from hangdoc.model.memory import Chunks, OomEvent
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.report import listing, oom_kills
-from hangdoc.units import format_size
 
 _MOST_EVENTS = 3
 _NAMES = {

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from hangdoc.diagnose.oom.shortage import growth
 from hangdoc.diagnose.threads.stacks import users_frames
 from hangdoc.diagnose.threads.words import place
+from hangdoc.formats.units import format_duration, format_size, plural
 from hangdoc.model.snapshot import Kill, Sample, Snapshot
-from hangdoc.units import format_duration, format_size, plural
 
 BARS = "▁▂▃▄▅▆▇█"
 CURVE_WIDTH = 24

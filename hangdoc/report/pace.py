@@ -1,8 +1,8 @@
 """A job's pace, in words."""
 
+from hangdoc.formats.units import format_duration, format_rate, format_step_time
 from hangdoc.model.diagnosis import ALARMING, Incident
 from hangdoc.model.snapshot import Pace
-from hangdoc.units import format_duration, format_rate, format_step_time
 
 
 def pace_of(incident: Incident) -> Pace | None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hangdoc.patterns import built_in
+from hangdoc.formats.patterns import built_in
 
 MASK = "[redacted]"
 SETTING = re.compile(r"true|false|none|null|enabled|disabled|default|required", re.IGNORECASE)

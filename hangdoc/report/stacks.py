@@ -11,10 +11,10 @@ from hangdoc.diagnose.diagnosis import job_of
 from hangdoc.diagnose.threads import words
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.stacks import users_frames
+from hangdoc.formats.units import plural
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Frame
 from hangdoc.report.summary import clip
-from hangdoc.units import plural
 
 LONGEST_NAME = 160
 LONGEST_PATH = 120

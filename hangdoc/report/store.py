@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from hangdoc import deadline
-from hangdoc.errors import HangdocError
+from hangdoc.linux import deadline
 from hangdoc.model.diagnosis import Incident
+from hangdoc.model.errors import HangdocError
 from hangdoc.report import document, folder, formats
 
 REPORT = "report.json"

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose.oom.causes import explain
 from hangdoc.diagnose.threads.words import line, place
+from hangdoc.formats.units import format_duration, plural
+from hangdoc.libraries.source_files import CELL
 from hangdoc.model.culprit import Culprit, Excerpt
 from hangdoc.model.diagnosis import ALARMING, UNEXPLAINED, Diagnosis, Finding, Incident, Link
 from hangdoc.model.snapshot import Frame, Process, Snapshot
 from hangdoc.report import gpus, memory, pace
-from hangdoc.source_files import CELL
-from hangdoc.units import format_duration, plural
 
 LONGEST_COMMAND = 70
 MOST_HOSTS = 4

@@ -7,10 +7,10 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from hangdoc.formats.units import plural
 from hangdoc.model.diagnosis import ALARMING, Decision, Diagnosis, Incident
 from hangdoc.report import summary
 from hangdoc.report.summary import clip, headline, plain
-from hangdoc.units import plural
 
 WIDTH = 120
 LABEL = 8

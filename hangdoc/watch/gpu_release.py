@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from hangdoc.capture.gpu.nvml import GpuSource
-from hangdoc.units import format_size
+from hangdoc.formats.units import format_size
 
 PATIENCE = 5.0
 POLL = 0.25

@@ -13,9 +13,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Diagnosis
 from hangdoc.model.record import Record
-from hangdoc.units import format_duration
 from hangdoc.watch.settings import Settings
 
 MOST_CAPTURES = 3

@@ -8,11 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from hangdoc import deadline
-from hangdoc.errors import HangdocError
-from hangdoc.linux import user_files
+from hangdoc.linux import deadline, user_files
+from hangdoc.linux.process_names import LOG_PREFIX
 from hangdoc.model.diagnosis import Incident
-from hangdoc.process_names import LOG_PREFIX
+from hangdoc.model.errors import HangdocError
 from hangdoc.watch.alerts.alerts import Alerts
 from hangdoc.watch.settings import Settings
 

@@ -1,7 +1,7 @@
 """Choose when to read a process's asyncio tasks. With thousands of them, that costs too much for every look."""
 
 from hangdoc.diagnose.threads.job import Job
-from hangdoc.source_files import is_asyncio_file
+from hangdoc.libraries.source_files import is_asyncio_file
 
 COST_MULTIPLE = 2000
 """Readings are this many times their own length apart, and at least `--stall`."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree
+from hangdoc.formats.units import plural
 from hangdoc.linux import procfs
 from hangdoc.linux.signals import send
-from hangdoc.units import plural
 from hangdoc.watch import gpu_release
 from hangdoc.watch.policy import Action
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hangdoc import api
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 from hangdoc.report import summary
 from tests.parse.conftest import SAVED_AS
 

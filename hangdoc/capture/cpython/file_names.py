@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from hangdoc.capture.cpython.heap_layouts import OFFSETS
 from hangdoc.capture.cpython.interpreter import Interpreter, is_in
 from hangdoc.capture.cpython.pyspy import PythonFrame, PythonStack
+from hangdoc.libraries.source_files import PICKLED, cell_file
 from hangdoc.linux.memory import Unreadable
-from hangdoc.source_files import PICKLED, cell_file
 
 
 def with_file_names(interpreter: Interpreter) -> dict[int, PythonStack]:

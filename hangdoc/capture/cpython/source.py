@@ -7,7 +7,7 @@ import warnings
 from functools import lru_cache
 from typing import NamedTuple
 
-from hangdoc import deadline
+from hangdoc.linux import deadline
 from hangdoc.model.reach import Parking
 
 LARGEST_SOURCE = 1 << 20

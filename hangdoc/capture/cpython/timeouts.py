@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from hangdoc import hidden_waits
 from hangdoc.capture.cpython.interpreter import Interpreter
 from hangdoc.capture.cpython.variables import Variables
+from hangdoc.libraries import hidden_waits
 from hangdoc.linux.memory import Unreadable
 from hangdoc.model.snapshot import Frame
 

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from hangdoc import __version__, deadline
+from hangdoc import __version__
 from hangdoc.capture.environment import versions
 from hangdoc.capture.gpu.nvml import Gpus
-from hangdoc.linux import procfs
+from hangdoc.formats.units import format_size
+from hangdoc.formats.yaml_file import load_own
+from hangdoc.libraries.source_files import package_of
+from hangdoc.linux import deadline, procfs
 from hangdoc.model.environment import Environment
 from hangdoc.model.snapshot import Process, Snapshot
-from hangdoc.source_files import package_of
-from hangdoc.units import format_size
-from hangdoc.yaml_file import load_own
 
 FILES_DEADLINE = 1.0
 MOST_MAPS = 4

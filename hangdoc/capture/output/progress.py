@@ -4,9 +4,9 @@ import os
 import re
 from contextlib import suppress
 
-from hangdoc import deadline
 from hangdoc.capture.clock import Clock
-from hangdoc.patterns import PATTERN_SECONDS, compiled
+from hangdoc.formats.patterns import PATTERN_SECONDS, compiled
+from hangdoc.linux import deadline
 
 LONGEST_LINE = 4096
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")

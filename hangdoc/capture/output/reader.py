@@ -7,15 +7,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from hangdoc import deadline
 from hangdoc.capture.clock import Clock
 from hangdoc.capture.output.bars import latest_bar
 from hangdoc.capture.output.progress import ProgressMark
 from hangdoc.capture.output.streams import LogFile, Source, Stream
-from hangdoc.linux import procfs
+from hangdoc.formats.units import format_size
+from hangdoc.linux import deadline, procfs
+from hangdoc.linux.process_names import LOG_PREFIX
 from hangdoc.model.look import Output
-from hangdoc.process_names import LOG_PREFIX
-from hangdoc.units import format_size
 
 BACKLOG = 64 << 20
 PER_POLL = 7 << 20

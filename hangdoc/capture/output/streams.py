@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Protocol
 
-from hangdoc import deadline
-from hangdoc.errors import HangdocError
-from hangdoc.linux import user_files
+from hangdoc.linux import deadline, user_files
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.look import LoggedEvent
 from hangdoc.parse.hangs.log import HangLog
 from hangdoc.parse.oom.log import OomLog

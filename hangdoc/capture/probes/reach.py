@@ -10,9 +10,9 @@ from hangdoc.capture.cpython.source import parking
 from hangdoc.capture.forked import run_forked
 from hangdoc.capture.process import Reading
 from hangdoc.capture.tools import ToolFailed
+from hangdoc.libraries.source_files import is_standard_file
 from hangdoc.model.look import ReachLook
 from hangdoc.model.reach import ProcessReach
-from hangdoc.source_files import is_standard_file
 
 ALL_PROCESSES = 20.0
 """Seconds that the reach of a whole job may take."""

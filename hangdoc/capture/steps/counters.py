@@ -10,8 +10,8 @@ from hangdoc.capture.cpython.heap import Heap
 from hangdoc.capture.cpython.heap_layouts import CELL_CONTENT, GENERATOR_FRAME
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.variables import Code, Variables
+from hangdoc.libraries.source_files import is_standard_file, package_of
 from hangdoc.linux.memory import WORD, Memory, Unreadable
-from hangdoc.source_files import is_standard_file, package_of
 
 DEEPEST_STACK = 200
 MOST_FRAMES = 40

@@ -10,9 +10,9 @@ from hangdoc.capture.cpython.layouts import Layout
 from hangdoc.capture.steps.blocks import blocks_around
 from hangdoc.capture.steps.choice import BAR, COLLECTIVE, ENOUGH_RISES, Candidate, likeliest_first
 from hangdoc.capture.steps.counters import Key, Level, MainStack
+from hangdoc.libraries.source_files import is_users_file
 from hangdoc.linux.memory import Memory, Unreadable
 from hangdoc.model.look import StepLook
-from hangdoc.source_files import is_users_file
 
 MOST_CANDIDATES = 2000
 SEARCHES_BEFORE_COLLECTIVES = 10

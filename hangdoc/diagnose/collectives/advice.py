@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.diagnosis import Certainty, Finding
-from hangdoc.yaml_file import load_own
 
 
 class Advice(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -6,8 +6,8 @@ from hangdoc.diagnose.matching import example
 from hangdoc.diagnose.matching.signature import Example, ExampleThread
 from hangdoc.diagnose.threads.catalogued import BystanderFile, Listed, Sample
 from hangdoc.diagnose.threads.job import Job
-from hangdoc.patterns import pattern_fault
-from hangdoc.yaml_file import YamlFile
+from hangdoc.formats.patterns import pattern_fault
+from hangdoc.formats.yaml_file import YamlFile
 
 USERS_MAIN = ExampleThread(frames=("./train.py:<module>",))
 

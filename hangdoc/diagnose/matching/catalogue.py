@@ -17,10 +17,10 @@ from hangdoc.diagnose.threads import catalogued
 from hangdoc.diagnose.threads.catalogued import Listed
 from hangdoc.diagnose.threads.job import Job
 from hangdoc.diagnose.verdict.judge import Judge
-from hangdoc.errors import HangdocError
-from hangdoc.patterns import pattern_fault
-from hangdoc.places import signature_folders
-from hangdoc.yaml_file import YamlFile, load_own
+from hangdoc.formats.patterns import pattern_fault
+from hangdoc.formats.places import signature_folders
+from hangdoc.formats.yaml_file import YamlFile, load_own
+from hangdoc.model.errors import HangdocError
 
 BUILT_IN = Path(__file__).parents[2] / "signatures"
 MOST_FILES = 1000

@@ -13,10 +13,10 @@ from hangdoc.diagnose.threads import words
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.threads.labels import bare_name
 from hangdoc.diagnose.threads.stacks import Stack, culprit, users_frames
+from hangdoc.formats.patterns import built_in, compiled
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.diagnosis import Diagnosis
 from hangdoc.model.snapshot import Frame, Snapshot
-from hangdoc.patterns import built_in, compiled
-from hangdoc.yaml_file import load_own
 
 MOST_SEARCHED = 100
 """How many distinct stacks are searched for names by which others would have reported the hang."""

@@ -8,8 +8,8 @@ from hangdoc.diagnose.threads import libraries
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.labels import CutOff, Labels
 from hangdoc.diagnose.threads.stacks import Stack
+from hangdoc.formats.patterns import PATTERN_SECONDS
 from hangdoc.model.snapshot import Event
-from hangdoc.patterns import PATTERN_SECONDS
 
 MOST_FINDINGS = 4
 ABOVE_COLLECTIVES = 63

@@ -8,10 +8,10 @@ from hangdoc.diagnose.matching.matcher import Match, MatchScope
 from hangdoc.diagnose.threads import libraries, words
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.stacks import culprit, users_frames, users_line
+from hangdoc.formats.units import format_duration
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.diagnosis import UNEXPLAINED, Finding
-from hangdoc.units import format_duration
-from hangdoc.yaml_file import load_own
 
 PLACEHOLDER = re.compile(r"\{([a-z0-9_-]+)(\.detail)?}")
 MOST_CULPRITS = 5

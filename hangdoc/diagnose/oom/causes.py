@@ -5,12 +5,12 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from hangdoc.formats.units import format_size
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.diagnosis import Certainty, Finding
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.parse.oom.log import read_failure
-from hangdoc.units import format_size
-from hangdoc.yaml_file import load_own
 
 _FULL_BUT_FOR_ROUNDING = 0.99
 """The share of a limit from which a pool is itself full. It must cover the rounding that `parse.oom.cause` allows."""

@@ -10,9 +10,9 @@ import msgspec
 from hangdoc.diagnose.matching.signature import ExampleThread, Name, Part, Pattern, Text
 from hangdoc.diagnose.threads.labels import CutOff, Labels
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
+from hangdoc.formats.yaml_file import load_own
+from hangdoc.libraries.source_files import is_users_file
 from hangdoc.model.snapshot import Process, Thread, WaitKind
-from hangdoc.source_files import is_users_file
-from hangdoc.yaml_file import load_own
 
 BUILT_IN = Path(__file__).parents[2] / "bystanders"
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose.threads.roles import knowledge
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
+from hangdoc.formats.patterns import built_in
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.snapshot import Channel, ChannelKind, Frame, Snapshot, Thread, Wait, WaitKind
-from hangdoc.patterns import built_in
-from hangdoc.yaml_file import load_own
 
 KERNEL = "[kernel]"
 LIBRARIES = "/lib/python3/"

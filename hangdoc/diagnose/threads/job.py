@@ -7,7 +7,7 @@ from hangdoc.diagnose.threads.catalogued import Listed, Listing, built_in
 from hangdoc.diagnose.threads.pools import Pools
 from hangdoc.diagnose.threads.roles import Role, Roles, knowledge
 from hangdoc.diagnose.threads.stacks import Stack, Stacks, users_line
-from hangdoc.hidden_waits import pool_of
+from hangdoc.libraries.hidden_waits import pool_of
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Event, Process, Snapshot, Task, Thread, Wait, WaitKind
 

@@ -6,8 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
 
+from hangdoc.formats.patterns import PATTERN_SECONDS, built_in, compiled
 from hangdoc.model.snapshot import Frame
-from hangdoc.patterns import PATTERN_SECONDS, built_in, compiled
 
 LONGEST_LABEL = 1000
 # What a compiler appends to the copies that it makes of a function.

@@ -1,7 +1,7 @@
 """Find the threads that wait for a library's workers, and those that work for it."""
 
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
-from hangdoc.hidden_waits import pools
+from hangdoc.libraries.hidden_waits import pools
 from hangdoc.model.snapshot import WaitKind
 
 WAITING: tuple[WaitKind, ...] = ("sleep", "lock", "futex", "poll", "gil", "running")

@@ -8,9 +8,9 @@ from typing import Literal
 import msgspec
 
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
+from hangdoc.formats.patterns import built_in
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.snapshot import Process, Thread, WaitKind
-from hangdoc.patterns import built_in
-from hangdoc.yaml_file import load_own
 
 Role = Literal[
     "housekeeping",

@@ -6,9 +6,9 @@ from functools import cache, cached_property
 from msgspec.structs import replace
 
 from hangdoc.diagnose.threads.labels import Labels, bare_name, label
+from hangdoc.libraries.source_files import is_users_file, package_of
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Frame
-from hangdoc.source_files import is_users_file, package_of
 
 AUTOGRAPH = "tf__"
 COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>")

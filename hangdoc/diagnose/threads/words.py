@@ -6,10 +6,10 @@ import re
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.labels import bare_name
 from hangdoc.diagnose.threads.stacks import users_frames
+from hangdoc.formats.units import format_duration, plural
+from hangdoc.libraries.source_files import CELL
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Channel, Event, Frame
-from hangdoc.source_files import CELL
-from hangdoc.units import format_duration, plural
 
 LOCKS = {"lock": "a Lock", "rlock": "an RLock", "mutex": "a mutex", "rwlock": "a read-write lock", "gil": "the GIL"}
 FIXED = {

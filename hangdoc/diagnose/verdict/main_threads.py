@@ -15,8 +15,8 @@ from hangdoc.diagnose.verdict.overdue import overdue_step
 from hangdoc.diagnose.verdict.polling import Polling
 from hangdoc.diagnose.verdict.rings import find_ring
 from hangdoc.diagnose.verdict.wakers import WakerRules
+from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
-from hangdoc.units import format_duration
 
 MOST_EXITING = 16
 LONGEST_EXIT = 10

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from hangdoc.diagnose.threads.catalogued import is_in_library
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.graph import Group, Vertex
+from hangdoc.libraries.source_files import package_of
 from hangdoc.model.reach import Handler, Reach
 from hangdoc.model.snapshot import Channel
-from hangdoc.source_files import package_of
 
 TELLS_TO_STOP = ("TERM", "INT", "QUIT")
 CRASHES = ("SEGV", "BUS", "FPE", "ILL", "ABRT")

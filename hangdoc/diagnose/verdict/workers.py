@@ -5,7 +5,7 @@ from functools import cached_property
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.graph import Group, Source, Vertex, Wakers
 from hangdoc.diagnose.verdict.touching import Subject, Touching
-from hangdoc.hidden_waits import pools
+from hangdoc.libraries.hidden_waits import pools
 
 
 class WorkerRules:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from hangdoc.capture.cpython.runtime import INTERPRETER_FILE
 from hangdoc.capture.process_tree import is_ours
+from hangdoc.formats.patterns import PATTERN_SECONDS, compiled
 from hangdoc.linux import procfs
+from hangdoc.linux.process_names import SUPERVISOR_NAME
 from hangdoc.modes.daemon.configuration import LIBRARIES, Selection
-from hangdoc.patterns import PATTERN_SECONDS, compiled
-from hangdoc.process_names import SUPERVISOR_NAME
 
 LONGEST_RECHECK = 60.0
 """The most seconds before a process is checked again. Young processes are checked sooner."""

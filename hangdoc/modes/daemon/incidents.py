@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from hangdoc import deadline
+from hangdoc.linux import deadline
 from hangdoc.model.diagnosis import Incident
 from hangdoc.modes.daemon.configuration import Configuration
 from hangdoc.modes.daemon.log import WARNING, Log

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hangdoc import deadline
 from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.errors import HangdocError
-from hangdoc.linux import access, procfs
+from hangdoc.linux import access, deadline, procfs
 from hangdoc.model.diagnosis import ALARMING, Incident, Verdict
+from hangdoc.model.errors import HangdocError
 from hangdoc.modes.daemon.configuration import Configuration
 from hangdoc.modes.daemon.container_log import container_log
 from hangdoc.modes.daemon.gpus import GpuView, SharedGpus

@@ -9,15 +9,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from hangdoc import deadline
 from hangdoc.capture.cpython import pyspy
 from hangdoc.capture.output.streams import LogFile
 from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.threads.job import Job
-from hangdoc.errors import HangdocError
-from hangdoc.linux import procfs
+from hangdoc.linux import deadline, procfs
 from hangdoc.linux.system_calls import libc
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.modes.daemon import status
 from hangdoc.modes.daemon.configuration import Configuration

@@ -9,8 +9,7 @@ from typing import get_args
 
 import msgspec
 
-from hangdoc import places
-from hangdoc.linux import procfs
+from hangdoc.formats import places, procfs
 from hangdoc.model.diagnosis import ALARMING, Verdict
 
 PACE_METRICS = (

@@ -7,12 +7,12 @@ import sys
 from typing import Any
 
 import hangdoc
-from hangdoc.errors import HangdocError
+from hangdoc.formats.units import parse_duration
 from hangdoc.hook import _hangdoc_hook as hook
 from hangdoc.linux.access import needs_consent
 from hangdoc.linux.system_calls import PR_SET_PTRACER, prctl
+from hangdoc.model.errors import HangdocError
 from hangdoc.modes import launch, memory_limit
-from hangdoc.units import parse_duration
 from hangdoc.watch.settings import Settings
 
 

@@ -6,11 +6,11 @@ import sys
 from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.linux import procfs
+from hangdoc.linux.process_names import WATCHER_NAME
 from hangdoc.linux.system_calls import PR_SET_NAME, prctl
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Event, Snapshot
 from hangdoc.modes.signatures import catalogue_for_watcher
-from hangdoc.process_names import WATCHER_NAME
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.loop import Watch
 from hangdoc.watch.mode import Mode

@@ -10,7 +10,7 @@ import signal
 import time
 from contextlib import suppress
 
-from hangdoc.process_names import WITNESS_VARIABLE
+from hangdoc.linux.process_names import WITNESS_VARIABLE
 
 SI_KERNEL = 0x80
 SPREAD = 0.03

@@ -12,13 +12,13 @@ from contextlib import suppress
 from typing import NoReturn
 
 from hangdoc.linux import access, ancestor
+from hangdoc.linux.process_names import SUPERVISOR_NAME
 from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, prctl
 from hangdoc.modes import launch
 from hangdoc.modes.run import relay, restarts
 from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, GIVING_UP, RESTART, Handover
 from hangdoc.modes.run.signals import HANDLED, Forwarder
 from hangdoc.modes.run.watcher_process import WatcherProcess, complain
-from hangdoc.process_names import SUPERVISOR_NAME
 from hangdoc.watch.settings import Settings
 
 STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)

@@ -4,11 +4,10 @@ import os
 import select
 from contextlib import ExitStack, suppress
 
-from hangdoc import deadline
 from hangdoc.capture.observer import Observer
 from hangdoc.capture.output.streams import LogFile
 from hangdoc.capture.process_tree import ProcessTree
-from hangdoc.linux import ancestor, procfs
+from hangdoc.linux import ancestor, deadline, procfs
 from hangdoc.model.diagnosis import Incident
 from hangdoc.modes.run import restarts
 from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, ENDING_PART, GIVING_UP, RESTART, SIGNALLED, Handover

@@ -9,11 +9,11 @@ from contextlib import suppress
 from typing import NoReturn
 
 from hangdoc.linux import procfs
+from hangdoc.linux.process_names import WATCHER_NAME
 from hangdoc.linux.system_calls import PR_SET_NAME, die_with_parent, prctl
 from hangdoc.modes.run.protocol import ENDING, ENDING_PART, SIGNALLED, Handover
 from hangdoc.modes.run.relay import Relay
 from hangdoc.modes.run.signals import HANDLED
-from hangdoc.process_names import WATCHER_NAME
 from hangdoc.watch.settings import Settings
 
 LAST_WORDS = 20.0

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from hangdoc.capture.native.gdb import scripts
 from hangdoc.capture.tools import ToolFailed, run_tool
-from hangdoc.errors import HangdocError
 from hangdoc.linux import elf
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.snapshot import Process, Snapshot, Thread
 from hangdoc.parse.core.core_notes import CoreNotes, cut_off, read_notes
 from hangdoc.parse.stacks import read_stacks

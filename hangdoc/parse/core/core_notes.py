@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from hangdoc.errors import HangdocError
 from hangdoc.linux import elf
+from hangdoc.model.errors import HangdocError
 
 PN_XNUM = 0xFFFF
 NT_AUXV, NT_FILE = 6, 0x4649_4C45

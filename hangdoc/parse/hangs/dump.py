@@ -10,9 +10,9 @@ from typing import NoReturn
 
 import msgspec
 
-from hangdoc.errors import HangdocError
+from hangdoc.libraries.source_files import is_users_file
 from hangdoc.model.collectives import Call, GroupRecord, RankRecord, kept_calls
-from hangdoc.source_files import is_users_file
+from hangdoc.model.errors import HangdocError
 
 LARGEST = 256 << 20
 PICKLE = re.compile(rb"\x80[\x02-\x05]")

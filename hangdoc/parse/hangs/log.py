@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from hangdoc.formats.patterns import built_in
+from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.collectives import HangLine
 from hangdoc.parse.text.clean import clean, printable
 from hangdoc.parse.text.lines import LineBuffer, Transcoder, shorten
-from hangdoc.patterns import built_in
-from hangdoc.yaml_file import load_own
 
 MOST_LINES = 50_000
 MOST_NAMED = 4096

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from hangdoc.formats.units import parse_size, plural
 from hangdoc.model.memory import Chunks, OomEvent, Severity
 from hangdoc.parse.oom import patterns
 from hangdoc.parse.oom.cause import cause
 from hangdoc.parse.oom.patterns import Stage
-from hangdoc.units import parse_size, plural
 
 MAX_CHUNKS = 5
 _MAX_DIMENSIONS = 32

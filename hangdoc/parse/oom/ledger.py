@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from hangdoc.formats.units import parse_size
 from hangdoc.model.memory import OomEvent
 from hangdoc.parse.oom.draft import Draft, Dump, describe, same_request
 from hangdoc.parse.oom.patterns import Report, captured, patterns
 from hangdoc.parse.text.clean import Line
-from hangdoc.units import parse_size
 
 MAX_EVENTS = 100
 _KEEP_OLDEST = 20

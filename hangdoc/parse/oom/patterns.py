@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from hangdoc.yaml_file import load_own
+from hangdoc.formats.yaml_file import load_own
 
 Stage = Literal["warning", "allocator", "kernel", "exception", "echo", "kill"]
 Pattern = re.Pattern[str]

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from hangdoc.yaml_file import load_own
+from hangdoc.formats.yaml_file import load_own
 
 _TERMINAL_CODES = re.compile(
     r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|(?:\x1b|\ufffd|\^\[|#033)\[[0-9;?]*[A-Za-z]|\x1b\(B|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff\u200b]"

@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 from hangdoc.parse.text.line_order import newest_first
 from hangdoc.parse.text.lines import LineBuffer, Transcoder
 

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 
 LARGEST = 256 << 20
 _START = re.compile(rb'\s*\{\s*"(?:cells|metadata|nbformat)".*?"cell_type"\s*:', re.DOTALL)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hangdoc.capture.own_processes import MarkedProcess, end_with_descendants
+from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import Incident
 from hangdoc.report import store
-from hangdoc.units import format_duration
 
 
 def run(command: str, seconds: float, incident: Incident, folder: Path, complain: Callable[[str], None]) -> None:

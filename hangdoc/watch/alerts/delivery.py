@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 
 TIME_TO_LOAD = 30.0
 PROBLEMS = {

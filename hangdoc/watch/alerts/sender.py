@@ -12,8 +12,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from hangdoc.linux.process_names import WATCHER_NAME
 from hangdoc.linux.system_calls import PR_SET_NAME, prctl
-from hangdoc.process_names import WATCHER_NAME
 
 LONGEST_LIFE = 60
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import msgspec
 
-from hangdoc import deadline
+from hangdoc.linux import deadline
 
 LARGEST_FILE = 256 << 20
 NOBODY = 65534

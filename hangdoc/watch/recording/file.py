@@ -8,7 +8,7 @@ import fcntl
 import os
 import stat
 
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 
 NAME = "hangdoc-recording"
 """The original name that the first gzip member carries, by which a recording is known whatever it is called."""

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose.diagnosis import diagnose
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.errors import HangdocError
 from hangdoc.model.diagnosis import Decision, Incident
 from hangdoc.model.environment import Environment
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.look import Observation
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.track.tracker import Tracker

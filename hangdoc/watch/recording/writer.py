@@ -10,11 +10,10 @@ from queue import SimpleQueue
 
 import msgspec
 
-from hangdoc import deadline
 from hangdoc.capture.environment.survey import Survey
-from hangdoc.linux import user_files
+from hangdoc.formats.units import format_size
+from hangdoc.linux import deadline, user_files
 from hangdoc.model.look import Observation
-from hangdoc.units import format_size
 from hangdoc.watch.recording import entries
 from hangdoc.watch.recording.entries import Closed, Entry
 from hangdoc.watch.recording.file import NAME

@@ -8,8 +8,8 @@ import pytest
 from hangdoc.diagnose.diagnosis import diagnose
 from hangdoc.diagnose.matching import example
 from hangdoc.diagnose.matching.catalogue import Catalogue, check
-from hangdoc.errors import HangdocError
-from hangdoc.yaml_file import YamlFile
+from hangdoc.formats.yaml_file import YamlFile
+from hangdoc.model.errors import HangdocError
 from tests.diagnose.snapshots import process, snapshot, thread
 from tests.support.jobs import ROOT
 from tests.support.watching import hangdoc, reports, run_python, status

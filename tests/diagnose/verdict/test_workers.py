@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from hangdoc.diagnose.diagnosis import diagnose
 from hangdoc.diagnose.matching.example import frame
 from hangdoc.diagnose.threads.job import Job
-from hangdoc.hidden_waits import pools
+from hangdoc.libraries.hidden_waits import pools
 from hangdoc.model.reach import Reach
 from hangdoc.model.snapshot import Activity, Alarm, Channel, Event, Task
 from tests.diagnose.snapshots import process, snapshot, thread

@@ -10,7 +10,7 @@ import yaml
 
 from hangdoc.cli.main import build_parser
 from hangdoc.cli.watch import read_configuration
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 from hangdoc.modes.daemon.container_log import log_of
 from tests.support.jobs import HANGDOC, ROOT
 from tests.support.pythons import require

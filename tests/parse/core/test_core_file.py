@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 from hangdoc.model.snapshot import Wait
 from hangdoc.parse.core import core_file
 from hangdoc.parse.core.core_file import read_core

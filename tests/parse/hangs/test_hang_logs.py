@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 from hangdoc import api
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 from hangdoc.parse.hangs.log import HangLog, known
 
 EXAMPLES = [(message, example) for message in known().messages for example in message.examples]

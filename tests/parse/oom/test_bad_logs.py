@@ -14,7 +14,7 @@ import tracemalloc
 import pytest
 from msgspec.structs import replace
 
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 from hangdoc.modes import analyze
 from tests.parse.logs import FRAGMENTED, GIB, KERAS_ON_2_1, MIB, large_request, pytorch_error, read
 

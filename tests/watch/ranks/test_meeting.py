@@ -9,7 +9,7 @@ import time
 import pytest
 
 from hangdoc.linux import procfs
-from hangdoc.process_names import WATCHER_NAME
+from hangdoc.linux.process_names import WATCHER_NAME
 from hangdoc.watch.ranks.attendance import LEAST_PATIENCE
 from tests.support.jobs import until
 from tests.support.watching import hangdoc, reports, run, status

@@ -11,7 +11,7 @@ import pytest
 
 from hangdoc import api
 from hangdoc.capture.environment.survey import Survey
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 from hangdoc.watch.recording import entries, file, replay
 from hangdoc.watch.recording.writer import Recorder
 from tests.support.jobs import ROOT, until

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from hangdoc.capture.cpython.reach import nodes
-from hangdoc.yaml_file import load_own
+from hangdoc.formats.yaml_file import load_own
 
 EFFECTS = {
     "signals": nodes.SIGNALS,

@@ -10,7 +10,7 @@ from hangdoc.capture.cpython.heap import Heap, Type
 from hangdoc.capture.cpython.reach import nodes
 from hangdoc.capture.cpython.reach.knowledge import knowledge
 from hangdoc.capture.cpython.reach.nodes import Mark, Node
-from hangdoc.source_files import is_standard_file, is_users_file
+from hangdoc.libraries.source_files import is_standard_file, is_users_file
 
 
 class Origin(Enum):

@@ -15,11 +15,11 @@ from hangdoc.capture.cpython.tasks.folding import fold
 from hangdoc.capture.cpython.tasks.listing import MOST_TASKS, Fields, Listing
 from hangdoc.capture.cpython.timeouts import has_no_timeout
 from hangdoc.capture.cpython.variables import Variables
+from hangdoc.libraries.source_files import is_asyncio_file, is_users_file
 from hangdoc.linux.memory import Unreadable
 from hangdoc.model.look import FailedTask, TaskLook
 from hangdoc.model.snapshot import Frame, Task, Wait
 from hangdoc.parse.oom.log import read_failure
-from hangdoc.source_files import is_asyncio_file, is_users_file
 
 SECONDS = 10.0
 MOST_FAILED = 5

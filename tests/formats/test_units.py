@@ -1,6 +1,6 @@
 import pytest
 
-from hangdoc.units import format_size, parse_size
+from hangdoc.formats.units import format_size, parse_size
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from hangdoc.yaml_file import load_own
+from hangdoc.formats.yaml_file import load_own
 
 
 class Waiting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

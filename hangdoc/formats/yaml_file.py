@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 import yaml
 
-from hangdoc.errors import HangdocError
+from hangdoc.model.errors import HangdocError
 
 LARGEST = 256 << 10
 DEEPEST = 16

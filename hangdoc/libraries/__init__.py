@@ -1,0 +1,1 @@
+"""What hangdoc knows of libraries, and how it tells their code from the user's."""
