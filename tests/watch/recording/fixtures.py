@@ -12,6 +12,7 @@ from tests.support import frameworks, trials
 from tests.support.jobs import ROOT, Jobs
 from tests.support.pythons import CACHE
 from tests.support.watching import status
+from tests.watch.recording import scenes
 
 FOLDER = ROOT / "tests/fixtures/recordings"
 RECORDED = [
@@ -59,6 +60,8 @@ PATIENCE = 400
 
 
 def start(jobs, name):
+    if name in scenes.SCENES:
+        return scenes.start(jobs, name, "--record", "looks")
     if name in IN_FRAMEWORKS:
         return frameworks.start_case(jobs, name.partition("_in_")[2], name.startswith("hang"), "--record", "looks")
     return trials.start(jobs, name, "--record", "looks")
@@ -98,4 +101,4 @@ if __name__ == "__main__":
     os.environ.clear()
     os.environ.update(PATH=path, QUIET_SECONDS=trials.QUIET_SECONDS)
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(record, sys.argv[1:] or [*RECORDED, *IN_FRAMEWORKS]))
+        list(pool.map(record, sys.argv[1:] or [*RECORDED, *scenes.SCENES, *IN_FRAMEWORKS]))

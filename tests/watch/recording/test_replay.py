@@ -15,9 +15,10 @@ from hangdoc.watch.recording.entries import Decided
 from tests.support.frameworks import LINE_OF_THE_HANG
 from tests.support.trials import CASES, VERDICTS
 from tests.watch.recording.fixtures import FOLDER, IN_FRAMEWORKS, RECORDED
+from tests.watch.recording.scenes import SCENES
 
 
-@pytest.mark.parametrize("name", [*RECORDED, *IN_FRAMEWORKS])
+@pytest.mark.parametrize("name", [*RECORDED, *SCENES, *IN_FRAMEWORKS])
 def test_a_recording_replays_to_the_live_actions(name, monkeypatch):
     path = str(FOLDER / f"{name}.gz")
     live = [(each.verdict, each.action.kind) for each in replay.read(path) if isinstance(each, Decided)]
@@ -30,6 +31,8 @@ def test_a_recording_replays_to_the_live_actions(name, monkeypatch):
     assert [(decision.verdict, decision.action) for decision in incident.decisions] == live
     if name.startswith("ok"):
         assert (ended, live[-1][0]) == ([], "exited")
+    elif name in SCENES:
+        assert ended[0].verdict == SCENES[name].ended_as
     elif name in IN_FRAMEWORKS:
         assert ended
         assert incident.diagnosis.findings[0].culprits[0].line == LINE_OF_THE_HANG
