@@ -132,6 +132,7 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Read
         forked=bool(stat.flags & procfs.FORKED_WITHOUT_EXEC),
         catches=tuple(number.name[3:] for number in signal.Signals if caught >> number - 1 & 1),
         traced=status.get("TracerPid", "0") != "0",
+        traced_by_parent=status.get("TracerPid") == str(stat.ppid) != "0",
         devices=sharing.devices(pid),
         socket_peers=tuple(sorted({peer for channel in sockets for peer in channel.peers} - {pid})),
         outside_sockets=any(channel.kind == "socket" and channel.outside for channel in sockets),

@@ -3,25 +3,22 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from msgspec import structs
 
+from hangdoc.diagnose.assessment import Assessment
 from hangdoc.diagnose.collectives.findings import with_logs, with_recorders
+from hangdoc.diagnose.explain import chain
+from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
 from hangdoc.diagnose.matching import fingerprint, wording
 from hangdoc.diagnose.matching.catalogue import Catalogue
-from hangdoc.diagnose.matching.match_scope import match_scope_of, world_of
+from hangdoc.diagnose.matching.match_scope import world_of
 from hangdoc.diagnose.matching.matcher import Matcher
 from hangdoc.diagnose.oom import causes
 from hangdoc.diagnose.threads import ranks
-from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict import chain
-from hangdoc.diagnose.verdict.bystanders import bystanders
-from hangdoc.diagnose.verdict.devices import may_work_alone
-from hangdoc.diagnose.verdict.judge import Judge
-from hangdoc.diagnose.verdict.main_threads import Judgement
+from hangdoc.diagnose.threads.job import Job
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
-from hangdoc.model.snapshot import Process, Snapshot, Wait
+from hangdoc.model.snapshot import Snapshot
 
 
 @contextmanager
@@ -53,62 +50,35 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
         from hangdoc.diagnose.pasted import diagnose_stacks
 
         return with_logs(diagnose_stacks(job_of(snapshot), catalogue, shortage), snapshot)
-    judge = Judge(Job(snapshot, catalogue.bystanders))
-    judgement = verdict_of(judge, catalogue)
-    job, scope = judge.job, match_scope_of(judge, judgement)
+    assessment = Assessment(snapshot, catalogue)
+    job, judgement, evidence = assessment.job, assessment.judgement, assessment.judgement.evidence
+    scope = evidence.scope
     matcher = Matcher(job, scope)
     matches = matcher.matches(catalogue) if judgement.verdict in ALARMING else []
     named = [node for match in matches[:1] for nodes in match.threads.values() for node in nodes]
     first = [node for node in scope.nodes if node in scope.awaited and (node.is_main or node.stack.telling)]
     ring = scope.ring if judgement.verdict in ALARMING else []
-    links = chain.chain(job, judge.graph, [*first[:1], *named, *first], scope.nodes, ring)
+    links = chain.chain(job, evidence.inquiry.graph, [*first[:1], *named, *first], scope.nodes, ring)
     diagnosis = structs.replace(
-        outline(judge, judgement),
+        assessment.outline,
         findings=(*(wording.finding(job, scope, match) for match in matches), *shortage),
         chain=tuple(links),
         folded=max(0, len(job.nodes) - sum(link.alike for link in links if not link.task)),
         ring=chain.sentences(job, ring),
         ranks=scope.ranks,
         notes=tuple(matcher.notes),
-        spared_by=judge.spared_by(judgement) if judgement.verdict == "stalled" else "",
+        spared_by=spared_by(judgement) if judgement.verdict == "stalled" else "",
     )
     if judgement.verdict not in ALARMING:
         return diagnosis
-    if not judgement.aside:
-        diagnosis = structs.replace(diagnosis, bystanders=bystanders(judge, judgement))
-        diagnosis = with_logs(with_recorders(diagnosis, world_of(judge, judgement)), snapshot, scope.recent)
+    if not diagnosis.aside:
+        diagnosis = structs.replace(diagnosis, bystanders=bystanders(judgement))
+        world = world_of(evidence.inquiry, evidence.start, evidence.dependencies)
+        diagnosis = with_logs(with_recorders(diagnosis, world), snapshot, scope.recent)
     if len(diagnosis.findings) == len(shortage) and job.nodes:
         found = wording.unexplained(job, first or scope.nodes or job.nodes, judgement.stalled_for)
         diagnosis = structs.replace(diagnosis, findings=(found, *shortage))
     return fingerprint.of_hang(diagnosis, next(iter(matches), None), ring, first)
-
-
-def outline(judge: Judge, judgement: Judgement) -> Diagnosis:
-    """Return a diagnosis that has the verdict and whom it is about, but no findings and no chain."""
-    stuck = judgement.pids if judgement.verdict in ALARMING else ()
-    found = Diagnosis(judgement.verdict, (), judgement.reason, judgement.stalled_for, stuck, judgement.partial)
-    in_kernel = isinstance(judgement.start, Node) and "kernel" in judgement.start.roles
-    found = structs.replace(found, aside=judgement.aside, interactive=in_kernel and bool(stuck))
-    if judgement.verdict != "stalled":
-        return found
-    job = judge.job
-    processes = [job.processes[pid] for root in stuck for pid in job.tree(root) if pid in job.processes]
-    steps = [each.pace.longest for each in processes if each.pace and each.pace.is_learned and each.pace.in_loop]
-    working = any(may_work_alone(judge.rules.worlds[process.pid], process) for process in processes)
-    found = structs.replace(found, longest_step=max(steps, default=None), device_may_work=working)
-    return structs.replace(found, waits_unread=_waits_are_unread(job, processes))
-
-
-def _waits_are_unread(job: Job, processes: list[Process]) -> bool:
-    """Return whether these processes' waits are hidden, as under gVisor, and nothing else says that they are stuck.
-
-    A wait for a lock may show there, but says nothing of what the lock's holder is doing.
-    """
-    stall, mark = job.snapshot.stall, job.snapshot.since_progress_mark
-    nodes = (node for each in processes if not each.blind for node in job.living[each.pid])
-    waits = {node.wait for node in nodes if node.wait.holder is None} - {Wait("running")}
-    polls = any(each.pace and each.pace.is_overdue(stall) and each.pace.polling_for is not None for each in processes)
-    return waits == {Wait("unknown")} and not polls and (mark is None or mark < stall)
 
 
 def job_of(snapshot: Snapshot) -> Job:
@@ -118,13 +88,3 @@ def job_of(snapshot: Snapshot) -> Job:
     from hangdoc.diagnose.threads.inference import completed
 
     return Job(completed(snapshot))
-
-
-def verdict_of(judge: Judge, catalogue: Catalogue) -> Judgement:
-    """Return the verdict. All that a signature may do to it is to raise a job that only sleeps to `stalled`."""
-    judgement = judge.whole_job()
-    if judgement.only_sleeps and judgement.stalled_for >= judge.job.snapshot.stall:
-        raising = [(signature, limited) for signature, limited in catalogue if signature.raises_idle]
-        if Matcher(judge.job, match_scope_of(judge, judgement)).matches(raising):
-            return replace(judgement, verdict="stalled", reason="it polls for something that has not come")
-    return judgement

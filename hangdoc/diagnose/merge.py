@@ -89,7 +89,7 @@ class Merger:
                 process = renumber.process(process, is_root=process is part.processes[0])
                 processes.append(replace(process, threads=()) if part.ended else process)
             name = "" if rank is None else f"Rank {rank}"
-            history += [replace(e, pid=pids[e.pid], parent=pids.get(e.parent or 0)) for e in part.history]
+            history += map(renumber.event, part.history)
             if part.ended and part.processes:
                 short = any(event.is_failure for event in part.oom)
                 history.append(
@@ -184,6 +184,10 @@ class _Renumbering:
             handlers = (replace(each, reach=self._reach(each.reach, process.pid)) for each in process.handlers)
             process = replace(process, handlers=tuple(handlers))
         return replace(process, pid=pid, inner_pid=process.inner_pid if pid == process.pid else process.pid)
+
+    def event(self, event: Event) -> Event:
+        parent, reach = self._pids.get(event.parent or 0), self._reach(event.reach, event.pid)
+        return replace(event, pid=self._pids[event.pid], parent=parent, reach=reach)
 
     def _thread(self, thread: Thread, pid: int) -> Thread:
         wait, new = thread.wait, self._pids[pid]

@@ -6,15 +6,15 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from hangdoc.diagnose.explain import chain
 from hangdoc.diagnose.matching import fingerprint, wording
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.matching.matcher import Match, Matcher, MatchScope
 from hangdoc.diagnose.matching.signature import Condition, Signature
 from hangdoc.diagnose.threads import ranks, words
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict import chain
-from hangdoc.diagnose.verdict.judge import Judge
 from hangdoc.diagnose.verdict.rings import find_ring
+from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.diagnosis import Diagnosis, Finding, Link
 
@@ -48,8 +48,8 @@ def sides() -> tuple[Side, ...]:
 
 
 def diagnose_stacks(job: Job, catalogue: Catalogue, shortage: tuple[Finding, ...]) -> Diagnosis:
-    judge = Judge(job)
-    scope = _scope(judge)
+    waits = Waits(job)
+    scope = _scope(waits)
     matcher = Matcher(job, scope)
     loosened = {_loosened(catalogue.entries[side.signature].signature, side): side for side in sides()}
     # A paste shows neither a timeout nor where a socket leads, so only its side speaks for that signature.
@@ -60,7 +60,7 @@ def diagnose_stacks(job: Job, catalogue: Catalogue, shortage: tuple[Finding, ...
     findings = [_with_odd_rank(_with_lower_certainty(wording.finding(job, scope, m), m, scope), job) for m in matches]
     named = [node for match in matches[:1] for nodes in match.threads.values() for node in nodes]
     first = [*named, *(node for node in scope.nodes if node.is_main)]
-    links = chain.chain(job, judge.graph, first, scope.nodes, scope.ring)
+    links = chain.chain(job, waits.graph, first, scope.nodes, scope.ring)
     side = loosened.get(matches[0].signature) if matches else None
     settled = findings and findings[0].certainty != "suspected"
     diagnosis = Diagnosis(
@@ -78,12 +78,12 @@ def diagnose_stacks(job: Job, catalogue: Catalogue, shortage: tuple[Finding, ...
     return fingerprint.of_hang(diagnosis, matches[0], scope.ring, [])
 
 
-def _scope(judge: Judge) -> MatchScope:
+def _scope(waits: Waits) -> MatchScope:
     """Return a scope in which every thread counts as awaited, except background ones and workers idle at a queue.
 
     A paste does not say what the main thread waits for.
     """
-    job = judge.job
+    job = waits.job
     resting = job.stacks.having("calls", _QUEUE_CALL) & job.stacks.having("frames", _WORKER)
     # A watchdog that waits for the tool which has made this very dump is no part of the hang.
     dumping = job.stacks.having("frames", _DUMPING) & job.stacks.having("calls", _RUNS_A_TOOL)
@@ -93,7 +93,7 @@ def _scope(judge: Judge) -> MatchScope:
     )
     awaited = {node for node in nodes if not node.in_background and node.stack not in resting}
     held = [node for node in nodes if job.holder(node)]
-    worlds = [world for world in dict.fromkeys(judge.rules.worlds.values()) if len(world.members) > 1]
+    worlds = [world for world in dict.fromkeys(waits.rules.worlds.values()) if len(world.members) > 1]
     # A paste shows no sockets, so processes that are dumped together with one in a collective are taken for its peers.
     everyone = ranks.World(job, list(job.processes.values()))
     if not worlds and everyone.in_collective and len(everyone.members) > 1:
@@ -101,7 +101,7 @@ def _scope(judge: Judge) -> MatchScope:
     return MatchScope(
         nodes=nodes,
         awaited=awaited,
-        ring=find_ring(job, judge.graph, held[0], held) if held else [],
+        ring=find_ring(job, waits.graph, held[0], held) if held else [],
         events=list(job.snapshot.history),
         ranks=ranks.summary(worlds[0]) if worlds else "",
     )

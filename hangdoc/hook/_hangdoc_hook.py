@@ -11,6 +11,7 @@ import posix  # The job's tests may replace the functions of `os`.
 import sys
 from _functools import partial  # type: ignore[import-not-found]
 from _signal import NSIG, SIG_DFL, SIGALRM, getsignal
+from _weakref import ref
 from io import FileIO
 from itertools import starmap
 
@@ -47,6 +48,7 @@ SIGNS_OF_SECRETS = (
 MOST_OF_A_VALUE = 2000
 FRAMEWORKS = ("tensorflow", "torch", "jax")
 MOST_THREAD_LISTINGS = 3
+MOST_DEAD_THREADS, MOST_HELD, LONGEST_COLLECTION = 8, 500, 100
 SCRIPT = ("<module>", "_run_module_as_main")
 # The modules `inspect` and `types` have these, but would take longer to load than the hook.
 CO_VARARGS = 0x04
@@ -55,6 +57,10 @@ RETURNS = {12: (83, 121), 13: (36, 103), 14: (35,), 15: (33,)}.get(
     sys.version_info[1], (83,) if sys.version_info < (3, 12) else ()
 )
 FUNCTION, METHOD, BUILT_IN = type(lambda: None), type((lambda _: None).__get__(0)), type(len)
+
+DEAD_THREADS: "list[tuple[str, list[tuple[CodeType, str]], list[object]]]" = []
+"""For each of the latest threads that died: its name, each frame's code with the address of its globals, and weak
+references to what it held. hangdoc reads this from outside, to learn whether such a thread could have ended a wait."""
 
 _GLOBALS = globals()
 _handler_code: "set[CodeType]" = set()
@@ -275,6 +281,29 @@ def _raised_at(traceback: "TracebackType | None") -> "list[tuple[str, str, int]]
     return _places(frames[::-1])
 
 
+def _note_dead_thread(name: str, traceback: "TracebackType | None") -> None:
+    """Add a thread to DEAD_THREADS. That keeps none of the job's objects alive, and runs none of its code."""
+    frames = []
+    while traceback:
+        frames.append(traceback.tb_frame)
+        traceback = traceback.tb_next
+    frames = frames[1:][:MOST_FRAMES] + frames[1:][MOST_FRAMES:][-MOST_FRAMES:]  # The first is `threading`'s own.
+    held = [value for frame in frames if frame.f_locals is not frame.f_globals for value in frame.f_locals.values()]
+    referents, collections = __import__("gc").get_referents, (list, tuple, dict, set, __import__("_collections").deque)
+    for value in held:
+        kind = type(value)
+        if len(held) > MOST_HELD or issubclass(kind, (type, type(sys), BaseException)):
+            continue
+        base = next((each for each in collections if issubclass(kind, each)), None)
+        if kind is FUNCTION:
+            held += value.__closure__ or ()
+        elif not base or base.__len__(value) <= LONGEST_COLLECTION:
+            held += referents(value)[:LONGEST_COLLECTION]
+    weak = [ref(value) for value in held if type(value).__weakrefoffset__ and not issubclass(type(value), type)]
+    DEAD_THREADS.append((name, [(frame.f_code, str(id(frame.f_globals))) for frame in frames], weak))
+    del DEAD_THREADS[:-MOST_DEAD_THREADS]
+
+
 def _hide_own_frames(traceback: "TracebackType | None") -> None:
     while traceback and traceback.tb_next:
         if traceback.tb_next.tb_frame.f_globals is _GLOBALS:
@@ -483,9 +512,11 @@ class Hook:
 
     def _uncaught(self, kind: object, error: BaseException, traceback: "TracebackType | None") -> None:
         quietly(_hide_own_frames, (traceback,))
-        # A program may call the hook itself, to print an error that it then goes on from.
+        # A program may call the hook itself, to print an error that it then goes on from. A greenlet's stack does not
+        # show the script, but only Python sets `last_value` first.
         callers = _callers()
-        if not callers or callers[-1].f_code.co_name not in SCRIPT:
+        in_script = callers and callers[-1].f_code.co_name in SCRIPT
+        if not in_script and getattr(sys, "last_value", None) is error:
             self._script_failed(error)
 
     def _script_failed(self, error: "BaseException | None") -> None:
@@ -522,6 +553,7 @@ class Hook:
         if error is not None and not isinstance(error, SystemExit):
             quietly(_hide_own_frames, (error.__traceback__,))
             name = sys.modules["threading"].current_thread().name[:80]
+            quietly(_note_dead_thread, (name, error.__traceback__))
             may_list = self._listings < MOST_THREAD_LISTINGS
             self._tell("thread-exception", error, may_list, thread=name)
 

@@ -97,11 +97,21 @@ class Diagnosis(Record, frozen=True):
     """Whether a device may be busy with something other than a collective."""
     waits_unread: bool = False
     """Whether it is `stalled` only because the kernel does not show its waits, so that it may merely be asleep."""
+    rule: str = ""
+    """The id of the rule that gave the verdict, as in docs/verdicts.md."""
+    fault: str = ""
+    """The id of the fault that the wait is tied to, if the verdict rests on one."""
+    still_works: bool = False
+    """Whether it is `stalled` although work goes on that it may be waiting for. Nothing is ended then."""
+    in_own_time: bool = False
+    """Whether its own timeout is running, its back-off grows or an inner loop advances, so that `auto` leaves it."""
 
     @property
     def why_nothing_ends_it(self) -> str:
         if self.waits_unread:
             return "its waits cannot be read here, so --kill-after ends it only with --progress or an overdue step"
+        if self.still_works:
+            return "it is not ended while that work goes on, unless --progress says what progress is"
         if self.aside:
             return "it is not ended while the rest of it goes on"
         return "only hangdoc.guard() ends an interactive notebook" if self.interactive else ""

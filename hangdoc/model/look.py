@@ -241,6 +241,8 @@ class StepLook(Observation, frozen=True):
     """While the counter stands still, a hash of the user's lines on the stack."""
     works: bool | None = None
     """Whether another loop has gone on with real work meanwhile. It is None if that was not searched for."""
+    advances: bool = False
+    """Whether a number on the stack has changed meanwhile that is neither a clock nor a count of retries."""
 
 
 class Unwound(Part, frozen=True):

@@ -2,13 +2,15 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from hangdoc.model.record import Record
 
 Parking = Literal["", "for good", "for an interrupt"]
 
 
 class Reach(Record, frozen=True, omit_defaults=True):
-    """The reach of one thread or one handler. It errs on the side of too much.
+    """The reach of one thread or one handler. Unless it is `partial`, it errs on the side of too much.
 
     For the flags, "the user's code" includes the installed packages that the thread has on its stack, or that
     the handler belongs to, since a job may itself be installed.
@@ -36,6 +38,10 @@ class Reach(Record, frozen=True, omit_defaults=True):
     """Whether a handler can raise an exception in the main thread. It is never set for a thread."""
     exits: bool = False
     """Whether a handler can call `sys.exit`. It is never set for a thread."""
+    users_code: bool = False
+    """Whether it could come to run code that lies outside the installed packages and the standard library."""
+    partial: bool = False
+    """Whether this is only what was seen, by a walk that was cut short or met code which can find anything."""
 
 
 class Handler(Record, frozen=True):
@@ -64,4 +70,6 @@ class ProcessReach(Record, frozen=True):
     unsettled: bool = False
     """Whether some reach is unknown only because its objects kept changing, so that another reading may do better."""
     parked: Parking = ""
-    """Whether the main thread's source shows that its wait is not meant to be ended by the job."""
+    """Whether the main thread's source shows that it waits for Ctrl-C. "for good" is only in saved files."""
+    dead: dict[str, Reach] = field(default_factory=dict)
+    """What the threads that died of an exception could have touched, by their names. Only the hook knows them."""

@@ -222,6 +222,8 @@ class Pace(Record, frozen=True):
     """Seconds for which the thread has kept waking in one place, if it has."""
     times: tuple[StepTime, ...] = ()
     """How long its steps took, oldest first."""
+    goes_on: bool = False
+    """Whether, within the present step, its pauses are still growing or an inner loop advances."""
 
     def overdue_in(self, stall: float) -> float:
         """Return the seconds until the present step is overdue, which are negative once it is."""
@@ -286,7 +288,7 @@ class Process(Record, frozen=True):
     It is None where the process is not Python, and in an incident that was saved without them.
     """
     parked: Parking = ""
-    """Whether the main thread's source shows that its wait is not meant to be ended by the job."""
+    """Whether the main thread's source shows that it waits for Ctrl-C. "for good" is only in saved files."""
     alarm: Alarm | None = None
     unwound: bool = False
     """Whether hangdoc has tried to read its native stacks."""
@@ -299,6 +301,7 @@ class Process(Record, frozen=True):
     collectives: RankRecord | None = None
     """What PyTorch's flight recorder held at its latest reading."""
     pace: Pace | None = None
+    traced_by_parent: bool = False
 
 
 class Event(Record, frozen=True):
@@ -318,6 +321,8 @@ class Event(Record, frozen=True):
     """For a fork, how many threads the parent had."""
     error: str = ""
     """For a death, the uncaught exception that caused it. `frames` are then where that was raised."""
+    reach: Reach | None = None
+    """For a thread's exception, what that thread could have touched, as of the latest reading of reach."""
 
 
 class Kill(Record, frozen=True):

@@ -1,40 +1,23 @@
-"""Work out, from one look to the next, which threads computed, which moved, and which only woke into the same wait."""
+"""Remember, from one look to the next, when each thread last showed one of the signs of progress in `signs.py`."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hangdoc.model.look import ProcessLook, ThreadCounts
 from hangdoc.model.snapshot import SCRIPT, Activity, Frame, Thread, Wait
+from hangdoc.track import signs
+from hangdoc.track.signs import Effort, Interval, Surroundings, Turn
 from hangdoc.track.timeline import Timeline
 
 # A timer's wake-up costs tens of microseconds. Work comes in longer slices: (share of a core, nanoseconds a slice).
-COMPUTING = ((0.10, 200_000), (0.03, 1_000_000), (0.01, 2_000_000))
-HANDING_ON = 0.02
-"""The share of a core from which short slices are work too, if other threads and not timers start them."""
-BULK_BYTES = 64 << 10
-"""Bytes a second above which input and output count as work."""
-LINE_BYTES = 512
-"""Bytes a slice below which a thread's writes are taken for the lines of a log."""
+BURNING = ((0.10, 200_000), (0.03, 1_000_000), (0.01, 2_000_000))
 # Being interrupted and released by hangdoc costs a thread up to this many nanoseconds and slices.
 TRACING_CPU, TRACING_SLICES = 5_000_000, 4
 TRACING_TICK = 10_000_000
 """A sandbox counts no slices, and now and then charges a whole tick of this many nanoseconds for such a stop."""
 SPIN_PLACES = 6
 MOST_PLACES = 20_000
-
-
-class Interval(NamedTuple):
-    """What is known of the whole job between two looks."""
-
-    seconds: float
-    printed: int | None
-    """How many bytes it printed, or None where that cannot be seen."""
-    connected: bool
-    """Whether anything on its network opened a connection."""
-    traced: bool = False
-    """Whether hangdoc interrupted this process."""
 
 
 @dataclass
@@ -70,18 +53,6 @@ class ThreadPast:
         return max(self.moved or 0, self.chatted or 0, self.computed or 0)
 
 
-class Effort(NamedTuple):
-    """What the kernel's figures say that one thread did between two looks."""
-
-    ran: bool
-    burning: bool
-    """It used the processor in slices too long for a timer's wake-ups, or wanted to."""
-    share: float
-    slices: int
-    read: int
-    written: int
-
-
 class ProcessActivity:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
@@ -110,21 +81,10 @@ class ProcessActivity:
         pasts = {counts.tid: self.threads.get(counts.tid) or _newborn(counts.tid) for counts in look.counts}
         written = sum(counts.written - pasts[counts.tid].counts.written for counts in look.counts)
         beyond_output = interval.printed is None or written > interval.printed
-        exiting = _is_exiting(look)
+        around = Surroundings(interval, 0, traffic.get(None, 0), beyond_output, _is_exiting(look))
         for counts in look.counts:
-            past, sent, unclaimed = pasts[counts.tid], traffic.get(counts.tid, 0), traffic.get(None, 0)
-            is_chatter = unclaimed <= LINE_BYTES * max(interval.seconds, 1)
-            self._advance(
-                past,
-                threads[counts.tid],
-                counts,
-                interval,
-                sent + (0 if is_chatter else unclaimed),
-                beyond_output,
-                exiting,
-            )
-            if unclaimed and is_chatter and past.ran == self._timeline.now:
-                past.chatted = past.ran
+            past = pasts[counts.tid]
+            self._advance(past, threads[counts.tid], counts, around._replace(own_traffic=traffic.get(counts.tid, 0)))
             if counts.tid == look.process.pid and main_ran_at is not None and past.ran == self._timeline.now:
                 past.ran = main_ran_at
         self.threads = pasts
@@ -162,47 +122,34 @@ class ProcessActivity:
         self._socket_bytes = socket_bytes
         return traffic
 
-    def _advance(
-        self,
-        past: ThreadPast,
-        thread: Thread,
-        counts: ThreadCounts,
-        interval: Interval,
-        sent: int,
-        beyond_output: bool,
-        exiting: bool,
-    ) -> None:
-        now = self._timeline.now
-        ran, burning, share, slices, read, written = _effort(past, thread, counts, interval)
-        moved_bytes = read + written + sent
-        bulk = moved_bytes >= BULK_BYTES * max(interval.seconds, 1) and moved_bytes / max(slices, 1) >= LINE_BYTES
-        woken = _was_woken(past.wait, thread.wait, interval)
-        past.computing = ran and (burning or bulk or (woken and share >= HANDING_ON))
-        wait = thread.wait
-        if wait.kind == "running" and not past.computing and past.wait.timed and past.frames == thread.frames:
-            wait = past.wait  # It was caught between two of the same waits.
-        place = _place(thread) if wait is thread.wait else None
-        if ran:
+    def _advance(self, past: ThreadPast, thread: Thread, counts: ThreadCounts, around: Surroundings) -> None:
+        now, effort = self._timeline.now, _effort(past, thread, counts, around.interval)
+        turn = Turn(past.wait, thread, effort, around, is_new_place=_place(thread) not in self._places)
+        past.computing = effort.ran and any(sign(turn) for sign in signs.COMPUTING)
+        same_frames = past.frames == thread.frames
+        between_waits = thread.wait.kind == "running" and not past.computing and past.wait.timed and same_frames
+        if between_waits or past.computing:
+            turn = turn._replace(is_new_place=False)
+        if effort.ran:
             past.ran = now
             if past.computing:
                 past.computed = now
-            # A heartbeat logs lines and reads /proc. During an exit, though, any bytes may be the last results.
-            in_lines = written < LINE_BYTES * max(slices, 1) and not exiting
-            wrote = written > 0 and not in_lines and beyond_output
-            received = read > 0 and (bool(wait.channels or past.wait.channels) or exiting)
-            # A connection that opens and closes between two looks shows only in the network's own count.
-            called = interval.connected and thread.daemon is False and slices > 1 and wait.kind != "lock"
-            arrived = place is not None and place not in self._places and not past.computing and bool(thread.frames)
-            if woken or received or wrote or sent or arrived:
+            if any(sign(turn) for sign in signs.MOVING):
                 past.moved = now
-            if called and (past.offline_at is None or past.progressed > past.offline_at):
+            if signs.may_have_chatted(turn):
+                past.chatted = now
+            if signs.may_have_called(turn) and (past.offline_at is None or past.progressed > past.offline_at):
                 past.called = now
-        if place is not None:
-            self._places = {place} if len(self._places) > MOST_PLACES else self._places
-            self._places.add(place)
-        self._note_steadiness(past, thread, counts, burning and ran, did_io=bool(read or written))
-        past.frames, past.interrupted = thread.frames, False
-        past.counts, past.wait = counts, Wait("running") if past.spinning else wait
+        if not between_waits:
+            self._places = set() if len(self._places) > MOST_PLACES else self._places
+            self._places.add(_place(thread))
+        did_io = bool(effort.read or effort.written)
+        self._note_steadiness(past, thread, counts, effort.burning and effort.ran, did_io)
+        past.frames, past.interrupted, past.counts = thread.frames, False, counts
+        if past.spinning:
+            past.wait = Wait("running")
+        elif not between_waits:
+            past.wait = thread.wait
 
     def _note_steadiness(
         self, past: ThreadPast, thread: Thread, counts: ThreadCounts, burning: bool, did_io: bool = False
@@ -239,9 +186,9 @@ def _effort(past: ThreadPast, thread: Thread, counts: ThreadCounts, interval: In
     waits = slices if counts.blocks is None or before.blocks is None else counts.blocks - before.blocks
     slice_length = cpu / max(min(slices, waits), 1)
     never_waited = past.computing if past.interrupted else counts.blocks == before.blocks is not None
-    starved = before.state == counts.state == "R" and (slices == 0 or slice_length >= COMPUTING[0][1] or never_waited)
+    starved = before.state == counts.state == "R" and (slices == 0 or slice_length >= BURNING[0][1] or never_waited)
     share = cpu / 1e9 / max(interval.seconds, 0.25)
-    burning = starved or any(share >= least and slice_length >= length for least, length in COMPUTING)
+    burning = starved or any(share >= least and slice_length >= length for least, length in BURNING)
     return Effort(ran, burning, share, slices, read, written)
 
 
@@ -255,10 +202,3 @@ def _is_exiting(look: ProcessLook) -> bool:
 
 def _place(thread: Thread) -> int:
     return hash((thread.frames, thread.wait.kind, thread.wait.holder if thread.wait.kind != "gil" else None))
-
-
-def _was_woken(before: Wait, after: Wait, interval: Interval) -> bool:
-    """Return whether a thread that has run must have been woken by something other than a timeout."""
-    untimed = any(not wait.timed and wait.kind not in ("running", "unknown") for wait in (before, after))
-    early = before.expires_in is not None and before.expires_in > interval.seconds + 0.5
-    return untimed or early

@@ -2,7 +2,7 @@
 
 import signal
 from collections import deque
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from hangdoc.diagnose.threads.stacks import users_line
 from hangdoc.model.look import FailedTask, HookRecord
 from hangdoc.model.memory import Listing, OomEvent
+from hangdoc.model.reach import Reach
 from hangdoc.model.snapshot import Alarm, Event, EventKind, Frame, Process
 from hangdoc.parse.oom.log import read_failure
 from hangdoc.track.timeline import Timeline
@@ -75,6 +76,12 @@ class History:
                 event = Event("task-exception", pid, text=task.error, thread=task.name, frames=task.frames)
                 self._add(event, self._timeline.now, read_failure(task.error))
         self._failed_tasks[pid] = {(task.id, task.name) for task in tasks}
+
+    def note_dead_threads(self, pid: int, reaches: Mapping[str, Reach]) -> None:
+        entries = self._entries.get("thread-exception", deque())
+        for index, entry in enumerate(list(entries)):
+            if entry.event.pid == pid:
+                entries[index] = entry._replace(event=replace(entry.event, reach=reaches.get(entry.event.thread)))
 
     def losing_workers_for(self, pid: int) -> float | None:
         losses, now = self._losses.get(pid), self._timeline.now

@@ -14,6 +14,10 @@ FEWEST_WAKINGS = 4
 """A thread polls once it has woken in one place this often. One long sleep wakes once."""
 RATE_OVER = 60
 """The rate is that over this many of the latest readings that found a new step."""
+GROWTH, LONGEST_GROWTH = 1.1, 4
+"""A back-off grows while a pause has been this much longer than all before it, within the time of so many pauses."""
+SEARCHES_TO_STANDSTILL = 4
+"""An inner loop advances until this many searches in a row have found it unchanged."""
 MOST_TIMES = 240
 MOST_PLACES = 100
 
@@ -35,6 +39,8 @@ class TrackedPace:
         self._visits: dict[int, _Visit] = {}
         self._place = 0
         self._computed_at = -1.0
+        self._woke_at = self._grew_at = self._longest_pause = 0.0
+        self._searches_in_vain = SEARCHES_TO_STANDSTILL
 
     def note_computing(self) -> None:
         self._computed_at = self._timeline.now
@@ -68,7 +74,11 @@ class TrackedPace:
             since_work=round(now - self._worked_at, 3),
             polling_for=round(now - max(visit.since, self._worked_at), 3) if visit and polls else None,
             times=tuple(StepTime(round(now - at, 1), round(each, 4)) for at, each in self._times) if curves else (),
+            goes_on=self._backs_off() or self._searches_in_vain < SEARCHES_TO_STANDSTILL,
         )
+
+    def _backs_off(self) -> bool:
+        return self._timeline.now - self._grew_at <= LONGEST_GROWTH * self._longest_pause
 
     def _begin(self, look: StepLook) -> None:
         """Change to another counter. The longest step stays, since the job may return to the loop that had it."""
@@ -92,6 +102,7 @@ class TrackedPace:
         self._steps += steps
         self._number, self._stepped_at, self._worked_at = number, at, at
         self._in_loop, self._visits = True, {}
+        self._woke_at, self._longest_pause, self._searches_in_vain = at, 0.0, SEARCHES_TO_STANDSTILL
 
     def _slowest(self, steps: int, seconds: float) -> float:
         """Return about how long the slowest of some steps took. If it is one of many quick ones, it took the rest."""
@@ -103,6 +114,10 @@ class TrackedPace:
 
     def _note_standstill(self, look: StepLook, place: int) -> None:
         self._in_loop, self._place = look.in_loop, place
+        pause, self._woke_at = look.at - self._woke_at, look.at
+        if pause > GROWTH * self._longest_pause:
+            self._longest_pause, self._grew_at = pause, look.at
+        self._searches_in_vain = 0 if look.advances else self._searches_in_vain + (look.works is not None)
         if look.works:
             self._worked_at, self._visits = look.at, {}
         if len(self._visits) > MOST_PLACES:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLook, Unwound
 from hangdoc.model.reach import Handler, ProcessReach
 from hangdoc.model.snapshot import Alarm, Frame, Process, Thread
-from hangdoc.track.activity import Interval, ProcessActivity
+from hangdoc.track.activity import ProcessActivity
 from hangdoc.track.pace import TrackedPace
+from hangdoc.track.signs import Interval
 from hangdoc.track.tasks import TrackedTasks
 from hangdoc.track.timeline import Timeline
 from hangdoc.track.usage import Usage

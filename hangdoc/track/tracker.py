@@ -24,10 +24,10 @@ from hangdoc.model.look import (
     Woken,
 )
 from hangdoc.model.snapshot import Card, Process, Snapshot
-from hangdoc.track.activity import Interval
 from hangdoc.track.events import History
 from hangdoc.track.oom_kills.attribution import KILLED, Departure, OomKills
 from hangdoc.track.oom_kills.last_stacks import LastStacks
+from hangdoc.track.signs import Interval
 from hangdoc.track.timeline import Timeline
 from hangdoc.track.tracked_process import TrackedProcess
 from hangdoc.track.usage import BUSY_SHARE
@@ -79,6 +79,7 @@ class Tracker:
                 self.processes[seen.pid].note_native_look(seen)
             case ReachLook():
                 self.processes[seen.pid].note_reach(seen.reach)
+                self.history.note_dead_threads(seen.pid, seen.reach.dead)
             case TaskLook():
                 self.processes[seen.pid].tasks.note(seen)
                 self.history.note_failed_tasks(seen.pid, seen.failed)

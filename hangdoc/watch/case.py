@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hangdoc.diagnose.diagnosis import diagnose, outline, verdict_of
+from hangdoc.diagnose.assessment import Assessment
+from hangdoc.diagnose.diagnosis import diagnose
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.oom.causes import ended_for_memory, stopped_after_oom
-from hangdoc.diagnose.threads.job import Job
-from hangdoc.diagnose.verdict.judge import Judge
-from hangdoc.diagnose.verdict.main_threads import Judgement
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.look import Observation, Pulse
 from hangdoc.track.tracker import Tracker
@@ -32,34 +30,24 @@ class Case:
     def __init__(self, tracker: Tracker, settings: Settings, catalogue: Catalogue) -> None:
         self.tracker, self.settings, self.catalogue = tracker, settings, catalogue
         self.done = Done()
-        self._judged: tuple[Judge, Judgement] | None = None
-        self._suspected: Judgement | None = None
+        self._assessment: Assessment | None = None
 
     def add(self, seen: Observation) -> None:
         self.tracker.add(seen)
-        self.forget_judgement()
+        self.forget_assessment()
         # An examination goes from look to look, so a pulse in the middle of one shows that it was cut short.
         if isinstance(seen, Pulse) and self.done.stage != "watching":
             self.done = policy.abandon(self.done, seen.at)
 
-    def forget_judgement(self) -> None:
+    def forget_assessment(self) -> None:
         """Let go of the wait graph, which is far larger than what it is made from."""
-        self._judged = self._suspected = None
+        self._assessment = None
 
-    def judge(self) -> tuple[Judge, Judgement]:
-        """Return the verdict on the living job, with the judge that holds its wait graph."""
-        if not self._judged:
-            judge = Judge(Job(self.tracker.snapshot(), self.catalogue.bystanders))
-            self._judged = judge, verdict_of(judge, self.catalogue)
-        return self._judged
-
-    def suspicion(self) -> Judgement:
-        """Return what the verdict would be if no Python thread or handler could reach anything."""
-        if not self._suspected:
-            judge, judgement = self.judge()
-            mattered = judge.rules.touching.mattered
-            self._suspected = Judge(judge.job, hopeful=True).whole_job() if mattered else judgement
-        return self._suspected
+    def assess(self) -> Assessment:
+        """Return the verdict on the living job."""
+        if not self._assessment:
+            self._assessment = Assessment(self.tracker.snapshot(), self.catalogue)
+        return self._assessment
 
     def decide(self, ranks: Ranks = "alone", agreement: Agreement | None = None) -> Step:
         """Ask the policy what to do now, and take it as done."""
@@ -73,16 +61,16 @@ class Case:
         self.done = replace(self.done, part_ended_at=moment)
 
     def _of_living_job(self) -> tuple[Diagnosis, Circumstances]:
-        judge, judgement = self.judge()
-        snapshot = judge.job.snapshot
+        assessment = self.assess()
+        snapshot, outline = assessment.job.snapshot, assessment.outline
         # Signatures cost time and memory, and the policy needs a stall's place only when it is about to report.
-        may_report = judgement.verdict in ALARMING and self.done.stage in ("captured", "asked")
-        diagnosis = diagnose(snapshot, self.catalogue) if may_report else outline(judge, judgement)
+        may_report = outline.verdict in ALARMING and self.done.stage in ("captured", "asked")
+        diagnosis = diagnose(snapshot, self.catalogue) if may_report else outline
         return diagnosis, Circumstances(
             observed=snapshot.observed,
-            after_oom=may_report and stopped_after_oom(snapshot, judgement.stalled_for),
-            stacks_outdated=judgement.rests_on_outdated_stacks,
-            others_matter=judgement.others_matter,
+            after_oom=may_report and stopped_after_oom(snapshot, outline.stalled_for),
+            stacks_outdated=assessment.rests_on_outdated_stacks,
+            others_matter=assessment.others_matter,
         )
 
     def _of_ended_job(self) -> tuple[Diagnosis, Circumstances]:

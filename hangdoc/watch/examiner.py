@@ -79,20 +79,20 @@ class Examiner:
             self.sample_gpus()
             if self.tracker.overdue_steps():  # No pulse comes between the looks that lead to an ending.
                 self._read_steps()
-            judge, judgement = self.case.judge()
-            self._steppers = probes.possible_steppers(judge)
-            self._read_tasks(self._task_plan.due(judge.job, look.at, judgement.stalled_for))
+            assessment = self.case.assess()
+            self._steppers = assessment.wanted.steppers()
+            self._read_tasks(self._task_plan.due(assessment.job, look.at, assessment.outline.stalled_for))
             if self._read_reach():
                 break
-        judge, judgement = self.case.judge()
-        suspects = probes.possible_spinners(self.tracker, judge, judgement)
+        assessment = self.case.assess()
+        suspects = probes.possible_spinners(self.tracker, assessment)
         all_spin = bool(suspects) and all(self._spins(pid, tid) for pid, tid in suspects)
-        if any(node.thread.activity.in_driver for node in self.case.judge()[0].job.nodes):
+        if any(node.thread.activity.in_driver for node in self.case.assess().job.nodes):
             self.read_collectives()
         if all_spin:
             self._read_reach()
             return True
-        if callers := probes.possible_callers(self.tracker, judge):
+        if callers := probes.possible_callers(self.tracker, assessment):
             self._add(probe := self.observer.probe_calls(callers, self.settings.stall))
             if probe.offline:
                 return self.look()
@@ -103,18 +103,19 @@ class Examiner:
 
         Libraries' own processes and the healthy neighbours of a stuck part are left alone, unless `everything` is true.
         """
-        self._read_tasks(self._task_plan.due_for_capture(self.case.judge()[0].job, self.tracker.timeline.now))
+        self._read_tasks(self._task_plan.due_for_capture(self.case.assess().job, self.tracker.timeline.now))
         self.read_collectives()
         if any("accelerator" in each.seen.devices for each in self.tracker.processes.values()):
             self._add(self.observer.driver_log())
-        judge, judgement = self.case.judge()
+        assessment = self.case.assess()
+        job, outline = assessment.job, assessment.outline
         others: Iterable[int] = self.tracker.processes
-        if judgement.partial and not everything:
-            others = (pid for stuck in judgement.pids for pid in judge.job.tree(stuck))
+        if outline.partial and not everything:
+            others = (pid for stuck in outline.stuck for pid in job.tree(stuck))
         if not everything:
-            others = (pid for pid in others if not (judge.job.is_helper(pid) or judge.job.is_daemon(pid)))
+            others = (pid for pid in others if not (job.is_helper(pid) or job.is_daemon(pid)))
         deadline = time.monotonic() + max(CAPTURE_SECONDS, 2 * self.settings.stall)
-        for pid in dict.fromkeys([*(node.pid for node in judgement.dependencies.nodes), *others]):
+        for pid in dict.fromkeys([*assessment.wanted.processes(), *others]):
             if time.monotonic() >= deadline:
                 self._add(NativeLook(pid, gaps=("No native stacks: the time allowed for the whole job ran out.",)))
                 continue
@@ -124,7 +125,7 @@ class Examiner:
                 self._add(native)
 
     def read_collectives(self) -> None:
-        for pid in probes.possible_ranks(self.case.judge()[0]) if not self.tracker.has_ended else ():
+        for pid in self.case.assess().wanted.all_ranks() if not self.tracker.has_ended else ():
             if collectives := self.observer.collectives(pid):
                 self._add(collectives)
 
@@ -176,7 +177,7 @@ class Examiner:
             if not (wanted := self._reach_plan.wanted()):
                 break
             began = time.monotonic()
-            readings = self.observer.reach(wanted, self._reach_plan.deaf())
+            readings = self.observer.reach(wanted, self.case.assess().wanted.deaf())
             for reading in readings:
                 self._add(reading)
             unread = ((each.pid, tid) for each in readings for tid in wanted[each.pid] - each.reach.threads.keys())

@@ -44,7 +44,7 @@ class Watch:
                     return True
             except Exception as error:
                 self._mode.failed(error)
-            self._examiner.case.forget_judgement()
+            self._examiner.case.forget_assessment()
             self._mode.reporter.alerts.send_if_due()
             self._mode.stepped(self._verdict, self._stalled_for)
             pause = self._schedule.pause(self._examiner.observer.clock.advance())
@@ -138,8 +138,7 @@ class Watch:
         action, due_at = step.action, None
         if action.kind == "wait" or (action.kind == "report" and not action.ends):
             changes_in = math.inf if action.changes_in is None else action.changes_in
-            case = self._examiner.case
-            verdict_changes_in = min(case.judge()[1].may_change_in, case.suspicion().next_change_in)
+            verdict_changes_in = self._examiner.case.assess().changes_in
             self._schedule.looked(self._tracker.timeline.now, cost, verdict_changes_in, changes_in)
             due_at = self._schedule.due_at
         self._narrator.tell(step, due_at)

@@ -1,4 +1,4 @@
-"""Log each look for `-v`: what moved, the verdict, the Action, and when the next look is due."""
+"""Log each look for `-v`: what moved, the verdict and its rule, the Action, and when the next look is due."""
 
 import logging
 
@@ -22,10 +22,13 @@ class Narrator:
             return
         diagnosis, action, parts = step.diagnosis, step.action, []
         if diagnosis.verdict != "exited":
-            parts.append(_what_moved(self._examiner.case.judge()[0].job))
+            parts.append(_what_moved(self._examiner.case.assess().job))
         quiet = f", quiet for {diagnosis.stalled_for:.1f} s" if diagnosis.stalled_for else ""
         reason = f" ({diagnosis.reason})" if diagnosis.reason else ""
-        parts += [f"verdict: {diagnosis.verdict}{quiet}{reason}", f"action: {action}"]
+        parts.append(f"verdict: {diagnosis.verdict}{quiet}{reason}")
+        if diagnosis.rule:
+            parts.append(f"rule: {diagnosis.rule}" + (f", for {diagnosis.fault}" if diagnosis.fault else ""))
+        parts.append(f"action: {action}")
         self._log(parts, due_at)
 
     def tell_glance(self, sign: str, verdict: str, due_at: float) -> None:

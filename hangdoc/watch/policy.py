@@ -173,6 +173,8 @@ def patience(diagnosis: Diagnosis, settings: Settings) -> float | None:
         return None
     if not isinstance(settings.kill_after, str):
         return settings.kill_after
+    if diagnosis.in_own_time:
+        return None
     if diagnosis.longest_step is not None:
         return AUTO_WITH_PACE * max(settings.stall, diagnosis.longest_step)
     return None if diagnosis.device_may_work else AUTO_WITHOUT * settings.stall
@@ -301,7 +303,8 @@ def _calls_for_ending(diagnosis: Diagnosis, settings: Settings) -> bool:
 
 
 def _why_nothing_ends_it(diagnosis: Diagnosis, settings: Settings) -> str:
-    return diagnosis.why_nothing_ends_it if diagnosis.aside or settings.mode != "guard" else ""
+    guard_may_end_it = settings.mode == "guard" and not (diagnosis.aside or diagnosis.still_works)
+    return "" if guard_may_end_it else diagnosis.why_nothing_ends_it
 
 
 def _why_it_ends(diagnosis: Diagnosis) -> str:
@@ -323,12 +326,12 @@ def _what_would_end_it(diagnosis: Diagnosis, settings: Settings, facts: Circumst
         missing.append("--kill")
     if not settings.stall:
         missing.append("a --stall above 0")
-    if stalled and diagnosis.stalled_for < settings.stall:  # It still moves, as a very long exit does.
-        missing.append("--progress REGEX")
     if stalled and settings.kill_after is None:
         missing.append("--kill-after DURATION")
     if missing:
         return f"{' and '.join(missing)} would end it"
+    if diagnosis.in_own_time and isinstance(settings.kill_after, str):
+        return "--kill-after auto leaves a job while its timeout runs, its back-off grows or an inner loop advances"
     if (seconds := patience(diagnosis, settings)) is None:
         return "--kill-after auto leaves a job with no known pace while its device may be busy; a DURATION would end it"
     return f"--kill-after ends it once it has made no progress for {format_duration(seconds)}"

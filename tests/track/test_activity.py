@@ -4,7 +4,8 @@ import pytest
 
 from hangdoc.model.look import ProcessLook, ThreadCounts
 from hangdoc.model.snapshot import Frame, Process, Thread, Wait
-from hangdoc.track.activity import Interval, ProcessActivity
+from hangdoc.track.activity import ProcessActivity
+from hangdoc.track.signs import Interval
 from hangdoc.track.timeline import Timeline
 
 PID = 7

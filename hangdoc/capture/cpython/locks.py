@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hangdoc.capture import pthreads
 from hangdoc.capture.cpython import frames, layouts
 from hangdoc.capture.cpython.interpreter import Interpreter, is_in
 from hangdoc.capture.cpython.pyspy import PythonFrame
 from hangdoc.capture.cpython.source import enclosing_items
+from hangdoc.linux import procfs
 from hangdoc.linux.memory import WORD, Unreadable
 from hangdoc.model.snapshot import Frame, Wait, WaitKind
 
@@ -96,7 +98,9 @@ class Locks:
     def _owned(self, kind: WaitKind, timed: bool, ident: int, claims: list[Claim]) -> Wait:
         holder = self._interpreter.tids.get(ident)
         if holder is None:
-            return Wait(kind, timed, holder_gone=bool(ident))
+            # A thread of a C library has no Python state between its callbacks, and keeps the lock all the same.
+            lives = bool(ident) and (pthreads.tid_of(self._objects.memory, ident) or 0) in self._own_tids
+            return Wait(kind, timed, holder_gone=bool(ident) and not lives)
         claim = next((claim for claim in reversed(claims) if claim.tid == holder), None)
         if not claim:
             return Wait(kind, timed, holder)
@@ -132,6 +136,13 @@ class Locks:
         callers = [frame for frame in stack[depth + 1 :] if not is_in(frame, "/threading.py", "wait_for")]
         private = callers and callers[0].filename.endswith(PRIVATE_CONDITIONS)
         return not private or is_in(callers[0], "/threading.py", "run")
+
+    @cached_property
+    def _own_tids(self) -> set[int]:
+        """The ids by which the process knows its living threads, in its own PID namespace."""
+        folder = f"/proc/{self._pid}/task"
+        ids = (procfs.fields(f"{folder}/{tid}/status").get("NSpid", str(tid)) for tid in procfs.numbers(folder))
+        return {int(each.split()[-1]) for each in ids}
 
     @cached_property
     def _claims(self) -> dict[int, list[Claim]]:

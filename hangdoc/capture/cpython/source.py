@@ -1,4 +1,4 @@
-"""Read in the job's source which `with` statement took a lock, and whether a wait is meant to last."""
+"""Read in the job's source which `with` statement took a lock, and whether a wait is meant for Ctrl-C."""
 
 import ast
 import os
@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hangdoc.linux import deadline
-from hangdoc.model.reach import Parking
 
 LARGEST_SOURCE = 1 << 20
 
@@ -32,24 +31,17 @@ def enclosing_items(pid: int, file: str, line: int) -> tuple[WithItem, ...]:
     return tuple(items)
 
 
-def parking(pid: int, file: str, line: int) -> Parking:
-    """Return whether the statement on this line is one of the ways in which a service leaves its threads to work.
-
-    It may wait for an event that it has just made, which nothing can set, or for nothing but a KeyboardInterrupt.
-    """
+def waits_for_interrupt(pid: int, file: str, line: int) -> bool:
+    """Return whether this line is a wait that stands alone in a `try` which catches KeyboardInterrupt."""
     node: ast.AST | None = _parse(pid, file)
-    found: Parking = ""
     while node:
         match node:
             case ast.Try(body=[ast.Expr(value=ast.Call(func=ast.Attribute(attr="wait" | "run_forever"))) as only]):
                 caught = (ast.unparse(handler.type) for handler in node.handlers if handler.type)
                 if _spans(only, line) and any("KeyboardInterrupt" in names for names in caught):
-                    return "for an interrupt"
-            case ast.Call(func=ast.Attribute(value=ast.Call(func=maker, args=[]), attr="wait")):
-                if _name(maker).rpartition(".")[2] == "Event":
-                    found = "for good"
+                    return True
         node = next((child for child in ast.iter_child_nodes(node) if _spans(child, line)), None)
-    return found
+    return False
 
 
 def _name(expression: ast.expr) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from hangdoc.capture.cpython.reach.read import LIMITS, read_reach
-from hangdoc.capture.cpython.source import parking
+from hangdoc.capture.cpython.source import waits_for_interrupt
 from hangdoc.capture.forked import run_forked
 from hangdoc.capture.process import Reading
 from hangdoc.capture.tools import ToolFailed
@@ -43,7 +43,9 @@ def _read(requests: Sequence[Request]) -> list[ProcessReach]:
             reach = read_reach(pid, runtime.layout, runtime.image, reading.stacks, reading.tasks, left_out, limits)
         main = reading.stacks[pid].frames if pid in reading.stacks else []
         caller = next((frame for frame in main if not is_standard_file(frame.filename)), None)
-        found.append(replace(reach, parked=parking(pid, caller.filename, caller.line)) if caller else reach)
+        if caller and waits_for_interrupt(pid, caller.filename, caller.line):
+            reach = replace(reach, parked="for an interrupt")
+        found.append(reach)
     return found
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from hangdoc.capture.steps.blocks import Block
 from hangdoc.capture.steps.counters import ITERATION, Key
@@ -20,6 +20,10 @@ BAR, COLLECTIVE = Key(0, "progress bar"), Key(0, "collective")
 OF_STEPS = re.compile(r"step|batch|yielded", re.IGNORECASE)
 OF_TURNS = re.compile(r"iter|idx|index|^(i|n|it|_)$", re.IGNORECASE)
 OF_RETRIES = re.compile(r"attempt|retr[yi]|tries|wait|poll|fail|error|elapsed|delay|backoff", re.IGNORECASE)
+OF_TIME = re.compile(r"time|now|sleep|pause|jitter|interval|remaining|left", re.IGNORECASE)
+REAL_TIME = 4
+"""Turns a second from which a loop that counts them is taken to follow something in real time, and not to poll."""
+CLOCK_TOLERANCE = 0.25
 
 
 class Candidate:
@@ -66,6 +70,11 @@ class Candidate:
             return 0
         return 1 if self.key == BAR else 3 if self.key == COLLECTIVE else 2
 
+    @property
+    def runs_in_real_time(self) -> bool:
+        (before, earlier), (at, value) = self.changes[-2], self.changes[-1]
+        return value - earlier >= max(2, REAL_TIME * (at - before)) and not _counts_waiting(self.key)
+
     def is_work(self, blocks: list[Block] | None) -> bool:
         """Return whether its loop works, and does not poll or retry. `blocks` are those that its frame is in now."""
         if OF_RETRIES.search(self.key.name):
@@ -79,6 +88,16 @@ class Candidate:
             return True
         has_an_end = loop.keyword == "for" or self.key.name in re.findall(r"\w+", loop.header)
         return has_an_end and not loop.has_way_out
+
+
+def has_advanced(before: Mapping[Key, float], after: Mapping[Key, float], seconds: float) -> bool:
+    """Return whether one of these variables has changed, other than those that only follow the clock."""
+    changes = (abs(value - before[key]) for key, value in after.items() if key in before and not _counts_waiting(key))
+    return any(change > 0 and not math.isclose(change, seconds, rel_tol=CLOCK_TOLERANCE) for change in changes)
+
+
+def _counts_waiting(key: Key) -> bool:
+    return bool(OF_RETRIES.search(key.name) or OF_TIME.search(key.name))
 
 
 def likeliest_first(candidates: Iterable[Candidate]) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""Read the integers in the frames of a process's main thread. They never leave this package, but for the step's."""
+"""Read the numbers in the frames of a process's main thread. They never leave this package, but for the step's."""
 
 import struct
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from hangdoc.capture.cpython.heap import Heap
 from hangdoc.capture.cpython.heap_layouts import CELL_CONTENT, GENERATOR_FRAME
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.variables import Code, Variables
-from hangdoc.libraries.source_files import is_standard_file, package_of
+from hangdoc.libraries.source_files import is_standard_file, is_users_file, package_of
 from hangdoc.linux.memory import WORD, Memory, Unreadable
 
 DEEPEST_STACK = 200
@@ -22,7 +22,8 @@ FRAME_HEAD = 80
 ITERATION = "iteration"
 """The name of a counter that only an iterator holds."""
 INDEXED = ("list_iterator", "tuple_iterator", "range_iterator", "enumerate", "itertools.count")
-RANGE = struct.Struct("<qq")
+RANGE, DOUBLE = struct.Struct("<qq"), struct.Struct("<d")
+FLOATS = ("float", "numpy.float64")
 
 
 class Level(NamedTuple):
@@ -84,6 +85,19 @@ class MainStack:
                 if not is_standard_file(code.file):
                     for key, value in self._counters(level, code):
                         found.setdefault(key, (value, depth))
+        return found
+
+    def floats(self, levels: list[Level]) -> dict[Key, float]:
+        """Return the floating-point variables of the user's frames."""
+        found = {}
+        for level in levels[:MOST_FRAMES]:
+            with suppress(Unreadable):
+                code = self.code(level)
+                named = self._named(level, code) if is_users_file(code.file) else {}
+                for name, address in list(named.items())[-MOST_NAMES:]:
+                    if self._heap.type_name(address) in FLOATS:
+                        (value,) = DOUBLE.unpack(self._memory.read(address + layouts.OBJECT_BODY, DOUBLE.size))
+                        found[Key(level.code, name)] = value
         return found
 
     def counter(self, levels: list[Level], key: Key) -> int | None:

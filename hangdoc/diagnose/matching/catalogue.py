@@ -16,7 +16,8 @@ from hangdoc.diagnose.matching.wording import PLACEHOLDER
 from hangdoc.diagnose.threads import catalogued
 from hangdoc.diagnose.threads.catalogued import Listed
 from hangdoc.diagnose.threads.job import Job
-from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.judge import starts
+from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.formats.patterns import pattern_fault
 from hangdoc.formats.places import signature_folders
 from hangdoc.formats.yaml_file import YamlFile, load_own
@@ -63,6 +64,10 @@ class Catalogue:
         replaced = {entry.state.id for entry in self._users_bystanders}
         return (*self._users_bystanders, *(entry for entry in catalogued.built_in() if entry.state.id not in replaced))
 
+    def faults(self) -> Iterator[tuple[Signature, bool]]:
+        """Yield the signatures whose findings can end a job. Those are hangdoc's own, whatever the user has added."""
+        return ((entry.signature, False) for entry in _built_in().values() if entry.signature.fault)
+
     def __iter__(self) -> Iterator[tuple[Signature, bool]]:
         return ((entry.signature, entry.users) for entry in self.entries.values())
 
@@ -102,8 +107,8 @@ def check(file: YamlFile) -> Signature | list[Listed]:
     _check_patterns(file, signature)
     _check_names(file, signature)
     job = Job(example.snapshot(signature.example))
-    judge = Judge(job)
-    matcher = Matcher(job, match_scope_of(judge, judge.whole_job()))
+    waits = Waits(job)
+    matcher = Matcher(job, match_scope_of(waits, starts(waits)[0], [], job.snapshot.observed))
     if not matcher.matches([(signature, True)]):
         raise file.fault(("example",), "".join(matcher.notes) or "the signature does not match its own example")
     return signature

@@ -1,6 +1,6 @@
 """Match signatures against the threads that a verdict is about, and rank what they find."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from hangdoc.diagnose.matching.signature import Condition, Signature
@@ -68,16 +68,17 @@ class Matcher:
 
         Each signature comes with a flag that says whether its patterns get a deadline.
         """
-        found: list[Match] = []
-        for signature, limited in signatures:
-            try:
-                found += filter(None, [self._match(signature, limited)])
-            except CutOff:
-                self.notes.append(f"Signature {signature.id} was cut off: a pattern took over {PATTERN_SECONDS} s.")
         best: dict[str, Match] = {}
-        for match in sorted(found, key=lambda match: -match.priority):
+        for match in sorted(self.every_match(signatures), key=lambda match: -match.priority):
             best.setdefault(match.signature.family, match)
         return list(best.values())[:MOST_FINDINGS]
+
+    def every_match(self, signatures: Iterable[tuple[Signature, bool]]) -> Iterator[Match]:
+        for signature, limited in signatures:
+            try:
+                yield from filter(None, [self._match(signature, limited)])
+            except CutOff:
+                self.notes.append(f"Signature {signature.id} was cut off: a pattern took over {PATTERN_SECONDS} s.")
 
     def _match(self, signature: Signature, limited: bool) -> Match | None:
         scope, ring, history = self._scope, signature.ring, signature.history

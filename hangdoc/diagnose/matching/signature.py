@@ -118,4 +118,5 @@ class Signature(Part, frozen=True, kw_only=True):
     priority: Annotated[int, msgspec.Meta(ge=0, le=100)] = 50
     certainty: Certainty = "matched"
     raises_idle: bool = False
+    fault: bool = False
     links: tuple[Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s<>]+$")], ...] = ()

@@ -34,7 +34,7 @@ class Node:
     """The library of that kind for which it runs a task."""
     beside_keep_alives: bool = False
     """Whether a thread of its process sends keep-alives, which the kernel does not tell from this one's messages."""
-    in_vain_for: float | None = None
+    crash_loop_seconds: float | None = None
     """For a worker that is about to die as others did, or the thread that replaces it: how long that has lasted."""
 
     # Every rule reads these of every thread, and a property would cost a call each time.
@@ -117,8 +117,8 @@ class Node:
         Wake-ups and small messages count as heartbeats, not progress, in a thread that only passes work on, in one that
         polls for its peers or its workers, and in a library's native thread until its stack has been read.
         """
-        if self.in_vain_for is not None or (self.listed and self.relays_for):
-            return self.in_vain_for
+        if self.crash_loop_seconds is not None or (self.listed and self.relays_for):
+            return self.crash_loop_seconds
         activity = self.thread.activity
         computed = None if activity.spinning else activity.computed
         unread = self.process.python and not (self.stack.frames or self.is_main or self.process.blind)
@@ -242,7 +242,8 @@ class Job:
         if not main or not self.children.get(pid) or main.wait.kind == "stopped":
             return False
         pauses = main.wait.kind == "signal" and "CHLD" in main.process.catches
-        return "launcher" in main.roles or pauses or (main.wait.kind == "child" and not main.process.python)
+        traces = any(self.processes[child].traced_by_parent for child in self.children[pid])
+        return "launcher" in main.roles or pauses or traces or (main.wait.kind == "child" and not main.process.python)
 
     def _note_pools(self, pools: Pools) -> None:
         """Mark the threads that wait for a library's workers and those that work for it, by their tasks too."""
@@ -275,7 +276,7 @@ class Job:
         own.roles |= {"loses-workers"}
         tending = (node for node in self.living[parent.pid] if "tends-workers" in node.roles)
         for node in (*tending, *(node for main in young for node in self.living[main.pid])):
-            node.in_vain_for = parent.losing_workers_for
+            node.crash_loop_seconds = parent.losing_workers_for
 
 
 def _as_thread(task: Task) -> Thread:

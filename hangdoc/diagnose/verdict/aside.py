@@ -1,93 +1,91 @@
-"""Find what is stuck in a job whose main threads still work or rest: a ring of waits, a request, a notebook's cell."""
+"""Evidence that is not about a main thread: a ring or a request that is stuck beside it, and the mark of `--progress`."""
 
 import math
-from dataclasses import replace
+from functools import cached_property
 
-from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.verdict.deadlines import Deadlines
-from hangdoc.diagnose.verdict.graph import WaitGraph
-from hangdoc.diagnose.verdict.main_threads import Judgement, MainThreads
+from hangdoc.diagnose.verdict.evidence import Evidence
+from hangdoc.diagnose.verdict.graph import Source
 from hangdoc.diagnose.verdict.rings import find_ring
-from hangdoc.model.diagnosis import ALARMING
+from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
 
 LONGEST_PATIENCE = 5.0
 """Seconds for which a ring goes unreported, since the rest of the job usually stops soon after it."""
 
 
 class Aside:
-    def __init__(self, job: Job, graph: WaitGraph, mains: MainThreads) -> None:
-        self._job, self._graph, self._mains, self._stall = job, graph, mains, job.snapshot.stall
-        self.changes_in = math.inf
-        """Seconds until a ring that has been found is old enough to be reported."""
+    quiet = 0.0
+    """The rest of the job goes on."""
 
-    def stuck_beside(self, whole: Judgement) -> Judgement | None:
-        """Return the verdict that takes the place of `working` or `idle`, if some part of the job is stuck."""
-        # The pauses of a job that rests say as much about its tasks as two readings do.
-        rested = whole.stalled_for if whole.verdict == "idle" else 0
-        return self._request(whole, rested) or self._cell(whole) or self._ring(rested)
+    def __init__(self, main: Evidence, verdict: Verdict) -> None:
+        """`verdict` is the one that the job has by its main threads, and `main` the evidence for it."""
+        self._main, self._verdict = main, verdict
+        self._job, self._graph, self._stall = main.job, main.inquiry.graph, main.stall
+        self.rested = main.quiet if verdict == "idle" else 0
+        """The pauses of a job that rests say as much about its tasks as two readings do."""
 
-    def _request(self, whole: Judgement, rested: float) -> Judgement | None:
-        for request in self._job.tasks:
-            if "request" not in request.roles or max(rested, _unchanged_for(request)) < self._stall:
-                continue
-            awaited = self._graph.awaited(request)
-            tasks = [node.task for node in awaited if node.task]
-            ring = find_ring(self._job, self._graph, request, ())
-            if not any(task.timed for task in tasks) and (ring or any(task.abandoned for task in tasks)):
-                found = self._about(request, "it has a request that can never finish", ring)
-                if whole.verdict == "working":
-                    return found
-                return replace(found, stalled_for=rested, pids=whole.pids, partial=whole.partial, aside=False)
+    @cached_property
+    def lacks_mark(self) -> float | None:
+        """Seconds since `--progress` last showed progress, if that is too long and nothing graver is known."""
+        lacking, stopped = self._job.snapshot.since_progress_mark, Source.STOPPED in self._main.dependencies.by_source
+        return (
+            None if lacking is None or lacking < self._stall or self._verdict in BEYOND_WAKING or stopped else lacking
+        )
+
+    @cached_property
+    def request(self) -> Node | None:
+        """A server's task for a request, if it waits in a ring or for a future that nothing will complete."""
+        for request in self._job.tasks if self._verdict not in ALARMING else ():
+            if "request" in request.roles and self._still_for(request) >= self._stall:
+                tasks = [node.task for node in self._graph.awaited(request) if node.task]
+                is_lost = any(task.abandoned for task in tasks) or find_ring(self._job, self._graph, request, ())
+                if is_lost and not any(task.timed for task in tasks):
+                    return request
         return None
 
-    def _cell(self, whole: Judgement) -> Judgement | None:
-        """Judge the cells that a notebook's server has started, and does not wait for."""
-        for kernel in self._job.nodes:
-            if "kernel" in kernel.roles and kernel.works_for and kernel not in whole.dependencies.vertices:
-                cell = self._mains.judge(kernel)
-                if cell.verdict in ALARMING:
-                    return replace(cell, partial=True)
-        return None
-
-    def _ring(self, rested: float) -> Judgement | None:
-        job, snapshot = self._job, self._job.snapshot
+    @cached_property
+    def ring(self) -> list[Node]:
+        """A ring that has no timeout, and no alarm that is worth waiting for."""
+        job = self._job
+        if self._verdict in ALARMING or job.snapshot.since_last_look is None:
+            return []
         held = [node for node in (*job.nodes, *job.tasks) if not node.wait.timed and _has_an_owner(node)]
-        ring = find_ring(job, self._graph, held[0], held) if held and snapshot.since_last_look is not None else []
+        ring = find_ring(job, self._graph, held[0], held) if held else []
         if not ring or any(node.wait.timed and node.wait.kind != "gil" for node in ring):
-            return None
-        blocked = [node for node in ring if node.wait.kind != "gil"]
-        still_for = min(max(rested, _unchanged_for(n)) if n.task else _blocked_for(n, job) for n in blocked or ring)
+            return []
         alarms = Deadlines(job, self._graph).alarms_of(ring)
-        if any(alarm.is_worth_waiting_for(still_for, self._stall) for alarm in alarms):
-            return None
-        patience = min(self._stall, LONGEST_PATIENCE)
-        if still_for < patience:
-            self.changes_in = patience - still_for
-            return None
-        if still_for > 0 and not any(self._graph.dependencies(node).origins for node in ring):
-            found = self._about(ring[0], "some of its threads wait for each other, and the rest goes on", ring)
-            return replace(found, verdict="deadlocked")
-        # A file lock that several processes share may be held through any of them.
-        if still_for > 0 and still_for >= self._stall and all(len(node.wait.peers) <= 1 for node in ring):
-            members = "tasks" if all(node.task for node in ring) else "threads"
-            return self._about(
-                ring[0], f"some of its {members} seem to wait for each other, and the rest goes on", ring
-            )
-        return None
+        return [] if any(alarm.is_worth_waiting_for(self._age(ring), self._stall) for alarm in alarms) else ring
 
-    def _about(self, node: Node, reason: str, ring: list[Node]) -> Judgement:
-        dependencies = self._graph.dependencies(node)
-        return Judgement("stalled", reason, node, dependencies, 0, (node.pid,), ring, partial=True, aside=True)
+    @property
+    def ripe_in(self) -> float:
+        """Seconds until the ring is old enough to be reported, which are negative once it is."""
+        return min(self._stall, LONGEST_PATIENCE) - self._age(self.ring) if self.ring else math.inf
+
+    @property
+    def ring_is_proved(self) -> bool:
+        is_ripe = self.ripe_in <= 0 < self._age(self.ring)
+        return is_ripe and not any(self._graph.dependencies(node).origins for node in self.ring)
+
+    @property
+    def ring_is_suspected(self) -> bool:
+        # A file lock that several processes share may be held through any of them.
+        is_old = bool(self.ring) and self._age(self.ring) >= self._stall and self._age(self.ring) > 0
+        return is_old and all(len(node.wait.peers) <= 1 for node in self.ring)
+
+    @property
+    def members(self) -> str:
+        return "tasks" if all(node.task for node in self.ring) else "threads"
+
+    def _age(self, ring: list[Node]) -> float:
+        return min(map(self._still_for, [node for node in ring if node.wait.kind != "gil"] or ring))
+
+    def _still_for(self, node: Node) -> float:
+        if node.task:
+            return max(self.rested, node.task.unchanged_for)
+        ran = node.thread.activity.ran
+        return self._job.snapshot.observed if ran is None else ran
 
 
 def _has_an_owner(node: Node) -> bool:
     return node.wait.kind == "file-lock" or (node.wait.holder is not None and node.wait.kind != "gil")
-
-
-def _unchanged_for(node: Node) -> float:
-    return node.task.unchanged_for if node.task else 0
-
-
-def _blocked_for(node: Node, job: Job) -> float:
-    ran = node.thread.activity.ran
-    return job.snapshot.observed if ran is None else ran

@@ -7,7 +7,7 @@ from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.graph import Dependencies, WaitGraph
 
 LONGEST_WAIT = 10
-"""A deadline is waited for until the job has been quiet for this many times `--stall`."""
+"""What may yet come, but is not known to, is waited for until the job has been quiet for this many times `--stall`."""
 LAG = 2.0
 """Seconds by which a watchdog may have started after the part that it guards went quiet."""
 
@@ -76,6 +76,6 @@ class Deadlines:
 
     def _can_signal(self, node: Node) -> bool:
         reach = node.thread.reach
-        if not reach or not reach.signals or node.in_background:
+        if not reach or reach.partial or not reach.signals or node.in_background:
             return False
         return bool(self._graph.dependencies(node).origins)

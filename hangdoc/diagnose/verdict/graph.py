@@ -1,8 +1,8 @@
 """The wait graph: it leads from each thread to whatever could wake it, and on to the threads that can run unaided."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,14 @@ class Source(Enum):
     NAP = auto()  # A timed wait that programs use as a sleep.
     TIMEOUT = auto()
     OUTSIDE = auto()
+
+
+class Tie(IntEnum):
+    """How much speaks for a thread's being able to end a wait that has no owner."""
+
+    SEEN = auto()
+    UNCLEARED = auto()  # It was not read in full, and may be the user's.
+    STRANGER = auto()  # The same, for the thread of a library that has nothing to do with the wait.
 
 
 class Group(NamedTuple):
@@ -43,8 +51,20 @@ class Wakers:
     """The vertices that it is known to wait for."""
     possible: list[Vertex] = field(default_factory=list)
     """The wait has no owner, and any of these could end it."""
+    doubtful: dict[Vertex, Tie] = field(default_factory=dict)
+    """These were not seen to be able to end it, nor shown to be unable to."""
+    signals: list[str] = field(default_factory=list)
+    """The signals whose handlers could end it."""
     witnesses: list[Node] = field(default_factory=list)
     """Threads whose progress counts as this vertex's, but whose own wakers are not followed."""
+
+    def add(self, ties: Iterable[tuple[Vertex, Tie | None]]) -> "Wakers":
+        for vertex, tie in ties:
+            if tie is Tie.SEEN:
+                self.possible.append(vertex)
+            elif tie:
+                self.doubtful[vertex] = tie
+        return self
 
 
 class Origin(NamedTuple):
@@ -85,16 +105,14 @@ class Dependencies:
 
 
 class WaitGraph:
-    def __init__(self, wakers_of: Callable[[Vertex], Wakers]) -> None:
-        self._wakers_of = wakers_of
-        self._wakers: dict[Vertex, Wakers] = {}
+    def __init__(self, wakers_of: Callable[[Vertex], Wakers], weakest: Tie = Tie.UNCLEARED) -> None:
+        """The graph follows the ties up to `weakest`."""
+        self.wakers, self._weakest = wakers_of, weakest
         self._dependencies: dict[Vertex, Dependencies] = {}
 
-    def wakers(self, vertex: Vertex) -> Wakers:
-        found = self._wakers.get(vertex)
-        if found is None:
-            found = self._wakers[vertex] = self._wakers_of(vertex)
-        return found
+    def possible(self, vertex: Vertex) -> list[Vertex]:
+        wakers = self.wakers(vertex)
+        return [*wakers.possible, *(other for other, tie in wakers.doubtful.items() if tie <= self._weakest)]
 
     def dependencies(self, start: Vertex) -> Dependencies:
         queue, found = [start], {start: self.wakers(start)}
@@ -102,7 +120,7 @@ class WaitGraph:
             # Ranks wait for each other, and so all have the same dependencies.
             if vertex in self._dependencies and start in self._dependencies[vertex].vertices:
                 return self._dependencies[vertex]
-            for waker in (*found[vertex].known, *found[vertex].possible):
+            for waker in (*found[vertex].known, *self.possible(vertex)):
                 if waker not in found:
                     found[waker] = self.wakers(waker)
                     queue.append(waker)
@@ -116,8 +134,8 @@ class WaitGraph:
     def _leads_to(self, start: Vertex, goal: Vertex) -> bool:
         queue, seen = [start], {start}
         for vertex in queue:
-            wakers = self.wakers(vertex)
-            if goal in (fresh := [waker for waker in (*wakers.known, *wakers.possible) if waker not in seen]):
+            wakers = (*self.wakers(vertex).known, *self.possible(vertex))
+            if goal in (fresh := [waker for waker in wakers if waker not in seen]):
                 return True
             seen.update(fresh)
             queue += fresh

@@ -16,7 +16,7 @@ def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node],
         if wide and wakers.sources:
             return []
         if isinstance(vertex, Group):
-            return wakers.known or (wakers.possible if vertex.kind == "threads" else [])
+            return wakers.known or (graph.possible(vertex) if vertex.kind == "threads" else [])
         if vertex.wait.kind in ("read", "poll"):
             return []
         if wakers.known or vertex.wait.kind != "write":
@@ -53,3 +53,15 @@ def _cycle(starts: list[Vertex], successors: Callable[[Vertex], list[Vertex]]) -
             elif following not in done:
                 path[following] = iter(successors(following))
     return []
+
+
+def ring_beside(job: Job, graph: WaitGraph, start: Vertex, nodes: list[Node]) -> list[Node]:
+    """Return a ring among all the threads of these threads' processes, and of those that they wait for in turn."""
+    pids = list(dict.fromkeys(node.pid for node in nodes))
+    seen = set(pids)
+    for pid in pids:
+        fresh = {peer for node in job.living.get(pid, ()) for peer in node.wait.processes} - seen
+        pids += sorted(fresh)
+        seen |= fresh
+    ring = find_ring(job, graph, start, (node for pid in pids for node in job.living.get(pid, ())), wide=True)
+    return [] if any(graph.dependencies(node).origins for node in ring) else ring

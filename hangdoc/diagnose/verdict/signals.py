@@ -1,5 +1,7 @@
 """Which signals could end a wait, and when a handler gets to run."""
 
+from dataclasses import replace
+
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.ranks import World
 from hangdoc.diagnose.verdict.graph import Group, Source, Wakers
@@ -14,6 +16,12 @@ FROM_WITHIN = ("ALRM", "CHLD", "VTALRM", "XCPU")
 NATIVELY_HANDLED = ("ALRM", "CHLD", "TERM", "IO", *ORDERS)
 
 
+def hears(main: Node, name: str) -> bool:
+    """Return whether a Python handler for this signal would run while the main thread is in its present wait."""
+    in_library = main.wait.kind == "futex" and not main.stack.call
+    return main.wait.kind not in DEAF and (name == "ALRM" or not in_library)
+
+
 class SignalRules:
     def __init__(self, job: Job, touching: Touching, worlds: dict[int, World]) -> None:
         self._job, self._touching, self._worlds = job, touching, worlds
@@ -22,10 +30,10 @@ class SignalRules:
     def of_handler(self, pid: int, name: str) -> Wakers:
         """Return what makes a Python handler run. It runs in the main thread, unless that is in compiled code."""
         main = self._job.main(pid)
-        if main and not self._hears(main, name):
+        if main and not hears(main, name):
             return Wakers(possible=[main])
         causes = self._of_signal(pid, name)
-        return Wakers([(source, f"process {pid} {why}") for source, why in causes.sources], possible=causes.possible)
+        return replace(causes, sources=[(source, f"process {pid} {why}") for source, why in causes.sources])
 
     def add(self, node: Node, wakers: Wakers) -> None:
         """Add the signals that end this thread's wait without touching what it waits on."""
@@ -54,8 +62,8 @@ class SignalRules:
 
     def _interrupts(self, main: Node, handler: Handler) -> bool:
         """Return whether the handler could break the main thread out of its wait, in order that the job goes on."""
-        name, reach = handler.signal, self._touching.reach_of_handler(handler)
-        if not self._hears(main, name):
+        name, reach = handler.signal, self._touching.whole_reach_of(handler)
+        if not hears(main, name):
             return False
         serves = bool(main.roles & {"event-wait", "event-loop"}) and "awaits-result" not in main.roles
         if reach is None:
@@ -63,11 +71,6 @@ class SignalRules:
         if reach.raises and name not in TELLS_TO_STOP:
             return True
         return (reach.raises or reach.exits or reach.signals) and (serves or name in FROM_WITHIN)
-
-    @staticmethod
-    def _hears(main: Node, name: str) -> bool:
-        in_library = main.wait.kind == "futex" and not main.stack.call
-        return main.wait.kind not in DEAF and (name == "ALRM" or not in_library)
 
     def _add_unread(self, node: Node, wakers: Wakers) -> None:
         """Go by the signals that the process catches, where there is no Python handler to read."""
@@ -90,9 +93,10 @@ class SignalRules:
         causes = self._of_signal(node.pid, name)
         wakers.sources += causes.sources
         wakers.possible += causes.possible
+        wakers.signals += causes.signals
 
     def _of_signal(self, pid: int, name: str) -> Wakers:
         if name != "CHLD":
-            return Wakers([(Source.OUTSIDE, f"has a handler for SIG{name}")])
+            return Wakers([(Source.OUTSIDE, f"has a handler for SIG{name}")], signals=[name])
         children = self._job.children.get(pid, ())
         return Wakers(possible=[Group("exit", child) for child in children if not self._job.is_helper(child)])

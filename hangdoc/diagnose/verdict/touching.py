@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from hangdoc.diagnose.threads.catalogued import is_in_library
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict.graph import Group, Vertex
+from hangdoc.diagnose.verdict.graph import Group, Tie, Vertex
 from hangdoc.libraries.source_files import package_of
 from hangdoc.model.reach import Handler, Reach
 from hangdoc.model.snapshot import Channel
@@ -16,6 +16,7 @@ from hangdoc.model.snapshot import Channel
 TELLS_TO_STOP = ("TERM", "INT", "QUIT")
 CRASHES = ("SEGV", "BUS", "FPE", "ILL", "ABRT")
 NOTHING = Reach()
+KNOWN_WORK = ("framework", "runtime", "collective", "device-events", "task")
 
 
 class Subject(NamedTuple):
@@ -38,23 +39,23 @@ class Subject(NamedTuple):
     """Whether a handler for SIGTERM or SIGINT that ends this wait would be the job's way of going on."""
     stale: bool = False
     """Whether the wait began after reach was read, so that any Python thread may be able to touch it."""
+    within: frozenset[str] = frozenset()
+    """The packages on the waiter's stack, whose threads are no strangers to its wait."""
 
 
 class Touching:
-    def __init__(self, job: Job, hopeful: bool) -> None:
-        """If `hopeful`, no thread or handler is taken to reach anything. That shows whether reach is worth reading."""
-        self._job, self._hopeful = job, hopeful
+    def __init__(self, job: Job, assume_no_reach: bool) -> None:
+        self._job, self._assume_no_reach = job, assume_no_reach
         self._trackers = {node.serves_only for node in job.nodes} - {""}
         self._reachers: dict[int, dict[int, list[Vertex]]] = {}
-        self.mattered = False
-        """Whether any answer so far has rested on reach, known or not."""
 
     def subject(self, waiter: Node, subject: Subject) -> Subject:
         """Return the subject with what follows from where this thread waits for it."""
         # Nobody tells a training step or a pool's result to stop waiting; a service waits in its own code.
         is_work = not waiter.roles.isdisjoint(("framework", "collective", "awaits-result", "task"))
         may_be_told = not (is_work or waiter.in_background)
-        return subject._replace(inside=self.trackers_of(waiter), may_be_told=may_be_told)
+        within = frozenset() if subject.kind == "held lock" else waiter.stack.packages | waiter.stack.callers
+        return subject._replace(inside=self.trackers_of(waiter), may_be_told=may_be_told, within=within)
 
     def trackers_of(self, waiter: Node) -> frozenset[str]:
         """Return the trackers within whose code a thread waits. One that merely wraps a loop, as tqdm does, is not."""
@@ -82,14 +83,14 @@ class Touching:
         hidden = channel.kind != "pipe" and not channel.self_pipe
         return self.subject(waiter, Subject("channel", frozenset([channel.far]), hidden))
 
-    def who_could(self, pid: int, subject: Subject) -> Iterator[Vertex]:
-        yield from (node for node in self._job.living[pid] if self._thread_could(node, subject))
+    def who_could(self, pid: int, subject: Subject) -> Iterator[tuple[Vertex, Tie | None]]:
+        yield from ((node, self._tie(node, subject)) for node in self._job.living[pid])
         for handler in self._handlers(pid):
-            if self._handler_counts(handler, subject) and _could(self.reach_of_handler(handler), subject):
-                yield Group("handler", pid, handler.signal)
+            if self._handler_counts(handler, subject) and _could(self.whole_reach_of(handler), subject):
+                yield Group("handler", pid, handler.signal), Tie.UNCLEARED
 
     def reachers(self, waiter: Node, subject: Subject) -> list[Vertex]:
-        """Return the threads and handlers whose reach takes in the very objects that this thread waits on."""
+        """Return the threads and handlers that were seen to reach the very objects that this thread waits on."""
         if waiter.pid not in self._reachers:
             index = self._reachers[waiter.pid] = {}
             for vertex, reach in self._known_reaches(waiter.pid):
@@ -102,47 +103,54 @@ class Touching:
         ]
 
     def was_sought(self, waiter: Node) -> bool:
-        return self._hopeful or waiter.thread.sought
+        return self._assume_no_reach or waiter.thread.sought
 
-    def reach(self, node: Node) -> Reach | None:
-        """Return the reach of a Python thread, or None if compiled code could take it beyond that."""
-        if node.thread.daemon is None:  # `threading` did not start it, so it may return to the code that called it.
-            return None
-        self.mattered = True
-        reach = NOTHING if self._hopeful else node.thread.reach
-        site = node.stack.site
+    def whole_reach_of(self, handler: Handler) -> Reach | None:
+        reach = NOTHING if self._assume_no_reach else handler.reach
+        return None if not reach or reach.partial else reach
+
+    def _whole_reach(self, node: Node) -> Reach | None:
+        """Return the reach of a Python thread, or None if it is partial or compiled code could take it beyond that."""
+        reach, site = NOTHING if self._assume_no_reach else node.thread.reach, node.stack.site
         in_a_call = node.wait.kind == "running" or (site is not None and site.kind == "native")
-        return None if not reach or (reach.native and in_a_call) else reach
+        # A thread that `threading` did not start may return to the code that called it.
+        return (
+            None if not reach or reach.partial or (reach.native and in_a_call) or node.thread.daemon is None else reach
+        )
 
-    def reach_of_handler(self, handler: Handler) -> Reach | None:
-        self.mattered = True
-        return NOTHING if self._hopeful else handler.reach
-
-    def _thread_could(self, node: Node, subject: Subject) -> bool:
-        if subject.kind == "workers" and (node.listed or node.works_for or not node.stack.has_python):
-            return False
+    def _tie(self, node: Node, subject: Subject) -> Tie | None:
+        """Return whether a thread could touch the subject, or None if it was shown that it cannot."""
+        stack, seen = node.stack, None if self._assume_no_reach else node.thread.reach
+        if subject.kind == "workers" and (node.listed or node.works_for or not stack.has_python):
+            return None
         match node.listed and node.listed.state.wakes:
             case "nothing":
-                return False
+                return None
             case "its library":
-                return node.serves_only in subject.inside
+                return Tie.SEEN if node.serves_only in subject.inside else None
             case "its clients":
-                return subject.kind not in ("held lock", "file lock")
+                return None if subject.kind in ("held lock", "file lock") else Tie.UNCLEARED
             case "native waits":
-                return subject.kind in ("native", "anything")
-        if node.is_main or subject.kind == "anything":
-            return True
-        if not node.stack.has_python:
-            return subject.kind not in ("held lock", "process") or node.process.blind
-        if subject.kind == "channel" and node.hands_out_descriptors:
-            return True
-        reach = self.reach(node)
-        return _could(reach, subject) or bool(reach and reach.signals and subject.kind != "held lock")
+                return Tie.UNCLEARED if subject.kind in ("native", "anything") else None
+        if node.is_main or (seen and reaches(seen, subject)):
+            return Tie.SEEN
+        whole = self._whole_reach(node)
+        if not stack.has_python and subject.kind in ("held lock", "process") and not node.process.blind:
+            return None
+        if subject.kind == "anything" or (subject.kind == "channel" and node.hands_out_descriptors):
+            if whole:
+                return Tie.UNCLEARED
+        elif not _could(whole, subject) and not (whole and whole.signals and subject.kind != "held lock"):
+            return None
+        if subject.kind == "native" and not subject.names.isdisjoint(stack.packages | stack.callers):
+            return Tie.SEEN
+        was_walked = (seen and not subject.stale) or not stack.has_python
+        return Tie.STRANGER if was_walked and is_a_librarys(node, subject.within) else Tie.UNCLEARED
 
     @staticmethod
     def _handler_counts(handler: Handler, subject: Subject) -> bool:
         if subject.kind == "process" and handler.signal in ("USR1", "USR2"):  # It may be told to end its child.
-            return bool(handler.reach and handler.reach.signals)
+            return bool(handler.reach and handler.reach.signals and not handler.reach.partial)
         if subject.kind in ("held lock", "process"):  # Launchers pass every other signal on to their children.
             return handler.signal == "ALRM"
         return subject.may_be_told or handler.signal not in TELLS_TO_STOP
@@ -154,17 +162,26 @@ class Touching:
         return tuple(handler for handler in main.process.handlers or () if handler.signal not in CRASHES)
 
     def _known_reaches(self, pid: int) -> Iterator[tuple[Vertex, Reach]]:
-        for node in self._job.living[pid]:
-            if node.stack.has_python and not (node.serves_only or node.relays_for) and (reach := self.reach(node)):
-                yield node, reach
-        for handler in self._handlers(pid):
-            if reach := self.reach_of_handler(handler):
-                yield Group("handler", pid, handler.signal), reach
+        if not self._assume_no_reach:
+            yield from ((node, node.thread.reach) for node in self._job.living[pid] if node.thread.reach)
+            yield from ((Group("handler", pid, each.signal), each.reach) for each in self._handlers(pid) if each.reach)
+
+
+def is_a_librarys(node: Node, apart_from: frozenset[str]) -> bool:
+    """Return whether a thread is in no code but that of libraries which hangdoc does not know, and not in these."""
+    stack = node.stack
+    is_known = node.listed or node.works_for or node.awaits_workers or not node.roles.isdisjoint(KNOWN_WORK)
+    return bool(stack.packages) and not (stack.users or is_known) and stack.packages.isdisjoint(apart_from)
 
 
 def _could(reach: Reach | None, subject: Subject) -> bool:
     if reach is None or subject.stale or (reach.native and subject.open_to_native):
         return True
+    return reaches(reach, subject) or (subject.kind == "anything" and reach != Reach(users_code=reach.users_code))
+
+
+def reaches(reach: Reach, subject: Subject) -> bool:
+    """Return whether something in this reach is the subject. Python objects are asked for by the waiter's id."""
     match subject.kind:
         case "native" | "workers":
             return not subject.names.isdisjoint(reach.packages)
@@ -177,5 +194,5 @@ def _could(reach: Reach | None, subject: Subject) -> bool:
         case "process":
             # Closing a process's terminal sends it SIGHUP.
             hangs_up = any(end.endswith("ptmx") for end in reach.ends)
-            return reach.signals or hangs_up or not subject.names.isdisjoint(reach.children)
-    return subject.kind == "anything" and reach != NOTHING
+            return (reach.signals and not reach.partial) or hangs_up or not subject.names.isdisjoint(reach.children)
+    return False

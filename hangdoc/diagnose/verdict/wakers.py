@@ -8,7 +8,7 @@ from functools import cached_property
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.ranks import worlds
 from hangdoc.diagnose.verdict import after_oom
-from hangdoc.diagnose.verdict.graph import Group, Source, Vertex, WaitGraph, Wakers
+from hangdoc.diagnose.verdict.graph import Group, Source, Tie, Vertex, WaitGraph, Wakers
 from hangdoc.diagnose.verdict.signals import SignalRules
 from hangdoc.diagnose.verdict.touching import Subject, Touching
 from hangdoc.diagnose.verdict.workers import WorkerRules
@@ -19,22 +19,33 @@ SAMPLING_LAG = 2.0
 """Seconds by which two threads that ran together may be seen apart."""
 
 
+class Waits:
+    """A job's wait graph, three times over: each follows weaker ties than the one before."""
+
+    def __init__(self, job: Job, assume_no_reach: bool = False) -> None:
+        self.job, self.rules = job, WakerRules(job, assume_no_reach)
+        self.seen, self.graph, self.with_strangers = (WaitGraph(self.rules, tie) for tie in Tie)
+
+
 class WakerRules:
-    def __init__(self, job: Job, hopeful: bool = False) -> None:
-        """`hopeful` is as for Touching."""
+    def __init__(self, job: Job, assume_no_reach: bool = False) -> None:
         self._job = job
         self.worlds = worlds(job)
-        self.touching = Touching(job, hopeful)
+        self.touching = Touching(job, assume_no_reach)
         self._signals = SignalRules(job, self.touching, self.worlds)
         self._workers = WorkerRules(job, self.touching)
-        self._parked: dict[Hashable, Wakers] = {}
+        self._found: dict[Hashable, Wakers] = {}
         self.exiting = {pid: age for pid in job.processes if (age := after_oom.exiting_for(job, pid)) is not None}
-        self._failed = set(self.exiting)
-        """These processes run no service, so a main thread that waits for ever in one is not parked."""
         self.set_aside = {pid: found for pid in job.processes if (found := after_oom.bystanders(job, pid)) is not None}
         """For each process that is in a framework's call since before a failed allocation, the threads outside it."""
 
     def __call__(self, vertex: Vertex) -> Wakers:
+        found = self._found.get(vertex)
+        if found is None:
+            found = self._found[vertex] = self._of(vertex)
+        return found
+
+    def _of(self, vertex: Vertex) -> Wakers:
         if isinstance(vertex, Group):
             return self._of_group(vertex)
         if vertex.is_main and vertex.pid in self.exiting:
@@ -45,9 +56,9 @@ class WakerRules:
             return self._of_thread(vertex)
         # Most of a job's threads are the parked workers of native pools, and all of one pool have the same wakers.
         key = (vertex.pid, vertex.stack, vertex.wait, vertex.roles, vertex.listed and vertex.listed.state.id)
-        if key not in self._parked:
-            self._parked[key] = self._of_thread(vertex)
-        return self._parked[key]
+        if key not in self._found:
+            self._found[key] = self._of_thread(vertex)
+        return self._found[key]
 
     def _of_exit(self, main: Node) -> Wakers:
         """Return the wakers of an exit on an OOM, but for Python threads that the usual rules show to be bystanders.
@@ -66,7 +77,7 @@ class WakerRules:
     def _usual_graph(self) -> WaitGraph:
         """The graph as it would be if no process were exiting on a failed allocation."""
         rules = copy.copy(self)
-        rules.exiting = {}
+        rules.exiting, rules._found = {}, {}
         return WaitGraph(rules)
 
     def _of_thread(self, node: Node) -> Wakers:
@@ -118,7 +129,7 @@ class WakerRules:
             return Wakers(known=[*joined])
         subject = group.of if isinstance(group.of, Subject) else Subject("anything")
         excluded = self.set_aside.get(pid, ()) if subject.kind == "native" else ()
-        return Wakers(possible=[vertex for vertex in self.touching.who_could(pid, subject) if vertex not in excluded])
+        return Wakers().add(each for each in self.touching.who_could(pid, subject) if each[0] not in excluded)
 
     def _of_ranks(self, pid: int) -> Wakers:
         # torchrun's agent has a socket to every rank, but takes no part in their collectives.
@@ -128,7 +139,7 @@ class WakerRules:
             return Wakers(possible=[Group("ranks", first)])
         callers = [node for process in members for node in self._job.living[process.pid] if "collective" in node.roles]
         packages = frozenset[str | int]().union(*(node.stack.packages for node in callers))
-        subject = Subject("native", packages, open_to_native=not packages)
+        subject = Subject("native", packages, open_to_native=not packages, within=frozenset(map(str, packages)))
         return Wakers(possible=[Group("threads", process.pid, subject) for process in members])
 
     def _add_wait(self, node: Node, wakers: Wakers) -> None:
@@ -175,10 +186,8 @@ class WakerRules:
 
     def _add_lock(self, node: Node, wakers: Wakers) -> None:
         wait, touching = node.wait, self.touching
-        # A thread that is only resting may go on when any other has done something, and one that is parked is not
-        # what the job is for.
+        # A thread that is only resting may go on when any other has done something.
         rests = wait.timed and "event-wait" in node.roles and not node.roles & {"awaits-result", "futile-timeout"}
-        parked = node.is_main and node.process.parked and "worker" not in node.roles and node.pid not in self._failed
         if holder := self._job.holder(node):
             wakers.known.append(holder)
             if holder.only_passes_on and holder.wait.timed and holder.wait.kind != "gil":
@@ -191,7 +200,7 @@ class WakerRules:
             self._add_touchers(node, touching.native(node), wakers)
             if "teardown" in node.roles and self._may_await_a_timer(node):
                 wakers.sources.append((Source.TIMEOUT, "may be waiting for a thread that ends after its timeout"))
-        elif wait.kind == "lock" and not parked and not (rests and node.is_main):
+        elif wait.kind == "lock" and not (rests and node.is_main):
             self._add_touchers(node, touching.subject(node, Subject("object")), wakers)
         else:
             wakers.possible.append(self.everyone(node))

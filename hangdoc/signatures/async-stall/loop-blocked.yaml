@@ -2,6 +2,7 @@ format: 1
 id: loop-blocked
 family: async-stall
 priority: 72
+fault: true
 summary: >-
   {caller} blocks the event loop's own thread on a result that only the loop can produce.
 remedy: Await the coroutine. Call run_coroutine_threadsafe(...).result() only from another thread.

@@ -2,6 +2,7 @@ format: 1
 id: tasks-await-each-other
 family: async-stall
 priority: 84
+fault: true
 summary: Some asyncio tasks wait for each other in a ring, so none of them can go on.
 remedy: >-
   Do not await a task while holding a lock that it needs, and take locks in the same order everywhere. An asyncio.Lock

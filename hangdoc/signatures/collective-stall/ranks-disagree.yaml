@@ -2,6 +2,7 @@ format: 1
 id: ranks-disagree
 family: collective-stall
 priority: 62
+fault: true
 summary: A collective is waiting for ranks that have not joined it.
 remedy: >-
   Make every rank run the same collectives in the same order, with the same number of steps. Do not swallow an error,

@@ -2,6 +2,7 @@ format: 1
 id: lock-left-taken
 family: dead-worker
 priority: 72
+fault: true
 summary: >-
   {event}, and {waiter} waits for a lock or a semaphore that it shared with that process. One that a process has taken
   stays taken when it is killed.

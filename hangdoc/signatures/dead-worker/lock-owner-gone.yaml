@@ -2,6 +2,7 @@ format: 1
 id: lock-owner-gone
 family: dead-worker
 priority: 80
+fault: true
 certainty: proved
 summary: >-
   {waiter} waits for a lock whose holder ended without releasing it.

@@ -2,6 +2,7 @@ format: 1
 id: pool-result-lost
 family: dead-worker
 priority: 79
+fault: true
 summary: >-
   {event}, and {waiter} awaits its result. multiprocessing.Pool replaces a dead worker but never runs its task again.
 remedy: >-

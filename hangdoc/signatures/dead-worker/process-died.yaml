@@ -2,6 +2,7 @@ format: 1
 id: process-died
 family: dead-worker
 priority: 70
+fault: true
 summary: >-
   {event}, and {waiter} still waits for what it would have sent.
 remedy: >-

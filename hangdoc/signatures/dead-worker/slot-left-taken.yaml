@@ -2,6 +2,7 @@ format: 1
 id: slot-left-taken
 family: dead-worker
 priority: 71
+fault: true
 summary: >-
   {event}, and {waiter} waits for a lock, a permit or a pool's slot, which that thread may have taken and not given back.
 remedy: Mend that error. Take the lock, the permit or the connection with `with`, so that an error gives it back too.

@@ -2,6 +2,7 @@ format: 1
 id: task-died
 family: dead-worker
 priority: 78
+fault: true
 summary: >-
   {event}, and {waiter} still awaits what it would have done.
 remedy: >-

@@ -2,6 +2,7 @@ format: 1
 id: thread-died
 family: dead-worker
 priority: 69
+fault: true
 summary: >-
   {event}, and {waiter} still waits for it.
 remedy: >-

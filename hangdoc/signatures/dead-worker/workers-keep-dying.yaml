@@ -2,6 +2,7 @@ format: 1
 id: workers-keep-dying
 family: dead-worker
 priority: 82
+fault: true
 summary: >-
   Workers die as fast as they start, while {waiter} waits. {event}.
 remedy: >-

@@ -2,6 +2,7 @@ format: 1
 id: blas-atfork
 family: fork-unsafe
 priority: 93
+fault: true
 summary: fork() is stuck in OpenBLAS's handler, which stops its threads while another thread uses them or forks too.
 remedy: Set OPENBLAS_NUM_THREADS=1, upgrade OpenBLAS, or start processes from one thread at a time.
 links:

@@ -2,6 +2,7 @@ format: 1
 id: holder-not-copied
 family: fork-unsafe
 priority: 93
+fault: true
 summary: >-
   This process was forked while another thread held a lock. {child} waits for it, and its holder does not exist on
   this side of the fork.

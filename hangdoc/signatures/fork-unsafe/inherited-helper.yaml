@@ -2,6 +2,7 @@ format: 1
 id: inherited-helper
 family: fork-unsafe
 priority: 67
+fault: true
 certainty: suspected
 summary: >-
   The only thread of a forked process waits, in {child}, for another thread. An executor, queue or client made before

@@ -2,6 +2,7 @@ format: 1
 id: inherited-lock
 family: fork-unsafe
 priority: 73
+fault: true
 summary: >-
   This process was forked while another thread held a lock. {child} waits for it, and the thread that would release it
   was not copied. {event}

@@ -3,6 +3,7 @@ format: 1
 id: runtime-started-in-parent
 family: fork-unsafe
 priority: 45
+fault: true
 summary: >-
   This process is a fork of one in which TensorFlow's thread pools are running. It waits inside TensorFlow, for work
   that it has given to those pools, and fork() does not copy their threads.

@@ -2,6 +2,7 @@ format: 1
 id: thread-pool
 family: fork-unsafe
 priority: 94
+fault: true
 summary: >-
   This process was forked after its parent had started a native thread pool. It waits for the pool's threads, which
   fork() does not copy.

@@ -2,6 +2,7 @@ format: 1
 id: threads-stayed-in-parent
 family: fork-unsafe
 priority: 74
+fault: true
 summary: >-
   This process was forked after its parent had started a thread pool or an event loop in {library}. {child} waits
   for those threads, or for a lock that one of them held, and fork() does not copy them.

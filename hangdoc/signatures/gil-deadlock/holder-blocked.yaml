@@ -2,6 +2,7 @@ format: 1
 id: holder-blocked
 family: gil-deadlock
 priority: 85
+fault: true
 summary: >-
   {holder} is blocked in native code while it holds the GIL, and other threads need the GIL to go on.
 remedy: >-

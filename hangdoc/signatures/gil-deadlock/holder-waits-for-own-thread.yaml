@@ -2,6 +2,7 @@ format: 1
 id: holder-waits-for-own-thread
 family: gil-deadlock
 priority: 86
+fault: true
 certainty: suspected
 summary: >-
   {holder} holds the GIL while it waits on a pipe or a socket whose other end may be in the same process. {needer} cannot

@@ -2,6 +2,7 @@ format: 1
 id: holder-waits
 family: gil-deadlock
 priority: 92
+fault: true
 certainty: proved
 summary: Native code waits while it holds the GIL, for a thread that needs the GIL to go on.
 remedy: >-

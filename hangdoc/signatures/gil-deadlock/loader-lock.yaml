@@ -2,6 +2,7 @@ format: 1
 id: loader-lock
 family: gil-deadlock
 priority: 93
+fault: true
 summary: >-
   One thread holds the dynamic loader's lock and needs the GIL for a callback; another holds the GIL and needs the
   loader's lock.

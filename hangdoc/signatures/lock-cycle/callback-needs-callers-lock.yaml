@@ -2,6 +2,7 @@ format: 1
 id: callback-needs-callers-lock
 family: lock-cycle
 priority: 73
+fault: true
 summary: >-
   {caller} holds a lock of {library}'s while it waits for another thread. That thread runs {callback}, which calls
   {library} again and needs the same lock.

@@ -2,6 +2,7 @@ format: 1
 id: callback-reenters
 family: lock-cycle
 priority: 90
+fault: true
 certainty: proved
 summary: >-
   {library} has called {callback} while it holds a lock, and that calls {library} again, which needs the same lock.

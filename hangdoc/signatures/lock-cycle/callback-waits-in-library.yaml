@@ -3,6 +3,7 @@ format: 1
 id: callback-waits-in-library
 family: lock-cycle
 priority: 45
+fault: true
 certainty: suspected
 summary: >-
   {library} has called {callback}, and that calls {library} again and waits there, perhaps for a lock that the outer call

@@ -2,6 +2,7 @@ format: 1
 id: file-locks
 family: lock-cycle
 priority: 89
+fault: true
 certainty: proved
 summary: >-
   File locks are taken in a ring, which the kernel does not detect for flock(). A second open() of a file in one

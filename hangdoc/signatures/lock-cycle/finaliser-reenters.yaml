@@ -2,6 +2,7 @@ format: 1
 id: finaliser-reenters
 family: lock-cycle
 priority: 83
+fault: true
 summary: The garbage collector ran {finaliser} inside code that holds a lock, and the finaliser needs that lock.
 remedy: Do no locking or logging in __del__ or a weakref callback; queue.SimpleQueue.put is safe there.
 library_remedy: >-

@@ -2,6 +2,7 @@ format: 1
 id: handler-reenters
 family: lock-cycle
 priority: 87
+fault: true
 summary: A signal handler interrupted code that held a lock, and now waits for that lock.
 remedy: >-
   A native signal handler may call only async-signal-safe functions, so no malloc, stdio or logging. Have it set a

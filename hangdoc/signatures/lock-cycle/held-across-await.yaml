@@ -2,6 +2,7 @@ format: 1
 id: held-across-await
 family: lock-cycle
 priority: 90
+fault: true
 summary: >-
   {holder} holds a threading.Lock across an await, and {waiter} blocks the event loop's thread to take it, so the holder
   can never go on.

@@ -2,6 +2,7 @@ format: 1
 id: import-lock
 family: lock-cycle
 priority: 90
+fault: true
 certainty: proved
 summary: >-
   A module waits, while it is being imported, for a thread that is itself waiting for that import, in {importer}.

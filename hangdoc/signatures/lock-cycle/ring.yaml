@@ -2,6 +2,7 @@ format: 1
 id: ring
 family: lock-cycle
 priority: 88
+fault: true
 certainty: proved
 summary: Threads wait for each other in a ring, each for a lock that the next one holds, or for its end.
 remedy: Take the locks in the same order everywhere, and release a lock before joining a thread that needs it.

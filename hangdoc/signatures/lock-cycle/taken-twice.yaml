@@ -2,6 +2,7 @@ format: 1
 id: taken-twice
 family: lock-cycle
 priority: 89
+fault: true
 certainty: proved
 summary: A thread waits for a lock that it already holds.
 remedy: >-

@@ -2,6 +2,7 @@ format: 1
 id: queue-not-drained
 family: pipe-full
 priority: 91
+fault: true
 summary: A process cannot exit until what it put on a multiprocessing.Queue has been read, and nothing reads it.
 remedy: >-
   Empty the queue before joining the process that fills it, or call cancel_join_thread() on a queue that nobody will

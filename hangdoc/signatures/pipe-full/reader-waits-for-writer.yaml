@@ -2,6 +2,7 @@ format: 1
 id: reader-waits-for-writer
 family: pipe-full
 priority: 90
+fault: true
 certainty: proved
 summary: A pipe is full. Its writer waits for room, and the process that should read it waits for the writer.
 remedy: >-

@@ -2,6 +2,7 @@ format: 1
 id: blocking-iterators
 family: pool-starvation
 priority: 64
+fault: true
 certainty: suspected
 summary: >-
   Every inter-op thread is blocked fetching from a tf.data iterator, whose own functions need an inter-op thread.

@@ -2,6 +2,7 @@ format: 1
 id: handler-calls-own-pool
 family: pool-starvation
 priority: 48
+fault: true
 certainty: suspected
 summary: >-
   {library} runs {handler} on a thread pool, and that waits for another call of {library}'s. No thread of the pool is

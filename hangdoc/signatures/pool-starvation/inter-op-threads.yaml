@@ -2,6 +2,7 @@ format: 1
 id: inter-op-threads
 family: pool-starvation
 priority: 81
+fault: true
 summary: >-
   TensorFlow's inter-op threads are inside Python callbacks, as in {callback}, and each waits for a graph that needs
   an inter-op thread.

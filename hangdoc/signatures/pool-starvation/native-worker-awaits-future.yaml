@@ -2,6 +2,7 @@ format: 1
 id: native-worker-awaits-future
 family: pool-starvation
 priority: 58
+fault: true
 certainty: suspected
 summary: >-
   {caller} waits for {library}'s thread pool, and a worker of that pool itself waits for a future, whose work may be queued

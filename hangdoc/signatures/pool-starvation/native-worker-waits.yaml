@@ -3,6 +3,7 @@ format: 1
 id: native-worker-waits
 family: pool-starvation
 priority: 57
+fault: true
 certainty: suspected
 summary: >-
   {caller} waits for {library}'s thread pool, and a worker of that pool itself waits for a result, which may be queued

@@ -2,6 +2,7 @@ format: 1
 id: task-waits-for-task
 family: pool-starvation
 priority: 64
+fault: true
 certainty: suspected
 summary: >-
   {task} runs on a worker and waits for other tasks of the same pool, which has no worker free to run them.

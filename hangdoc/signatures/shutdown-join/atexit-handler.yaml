@@ -2,6 +2,7 @@ format: 1
 id: atexit-handler
 family: shutdown-join
 priority: 68
+fault: true
 summary: The main thread has finished, and an atexit handler, {handler}, does not return.
 remedy: Give the handler's wait a timeout, or stop what it waits for before the program ends.
 library_remedy: >-

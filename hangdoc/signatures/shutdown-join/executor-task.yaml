@@ -2,6 +2,7 @@ format: 1
 id: executor-task
 family: shutdown-join
 priority: 75
+fault: true
 summary: An executor is shutting down, and waits for a task that never returns, in {task}.
 remedy: >-
   Give the task a way to stop, and use it in a `finally` block inside the `with`. Python joins an executor's threads

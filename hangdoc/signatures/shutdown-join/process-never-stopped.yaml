@@ -2,6 +2,7 @@ format: 1
 id: process-never-stopped
 family: shutdown-join
 priority: 75
+fault: true
 summary: >-
   The main thread has finished, and exit is waiting for a child process that was never told to stop, in {child}.
 remedy: Stop or terminate() the child in a `finally` block, or start it with daemon=True.

@@ -2,6 +2,7 @@ format: 1
 id: thread-never-stopped
 family: shutdown-join
 priority: 74
+fault: true
 summary: The main thread has finished, and exit is waiting for a thread that was never told to stop, in {thread}.
 remedy: Tell the thread to stop in a `finally` block, so that errors stop it too; or start it with daemon=True.
 library_remedy: >-

@@ -2,6 +2,7 @@ format: 1
 id: worker-pool
 family: shutdown-join
 priority: 76
+fault: true
 summary: A pool of workers is being shut down, and one of its threads or processes does not end.
 remedy: >-
   Close the pool or loader yourself, with a `with` block, before the program ends. Make sure that workers do not

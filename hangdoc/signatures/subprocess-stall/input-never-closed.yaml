@@ -2,6 +2,7 @@ format: 1
 id: input-never-closed
 family: subprocess-stall
 priority: 54
+fault: true
 summary: A child waits for more input, and {parent}, which holds the other end of its pipe, waits for the child.
 remedy: >-
   Close or flush the child's input before waiting for it; Popen.communicate() does. Close the copies of the pipe that

@@ -2,6 +2,7 @@ format: 1
 id: stuck-before-exec
 family: subprocess-stall
 priority: 72
+fault: true
 summary: >-
   {caller} waits for a child that is stuck between fork and exec.
 remedy: >-

@@ -2,6 +2,7 @@ format: 1
 id: finaliser-waits
 family: teardown
 priority: 78
+fault: true
 summary: A finaliser, {finaliser}, waits for a thread that does not end.
 remedy: >-
   Do not wait in __del__ or a destructor. Stop and join the thread in a close() method, or a `with` block, while it

@@ -2,6 +2,7 @@ format: 1
 id: generator-thread-ended
 family: teardown
 priority: 86
+fault: true
 summary: Exit is waiting for a tf.data generator, {generator}, whose thread Python has already ended.
 remedy: >-
   Catch the error and call sys.exit(1) after the except block, so that the iterator is freed before Python shuts down;

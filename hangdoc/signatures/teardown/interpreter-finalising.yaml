@@ -2,6 +2,7 @@ format: 1
 id: interpreter-finalising
 family: teardown
 priority: 66
+fault: true
 summary: >-
   Python is finalising, and something that it frees waits for a thread. By now, any thread that asks for the GIL is
   ended or parked.

@@ -2,6 +2,7 @@ format: 1
 id: iterator-joins-generator
 family: teardown
 priority: 84
+fault: true
 summary: A tf.data iterator is being freed, and waits for its prefetch thread, which is blocked in {generator}.
 remedy: >-
   Let the generator finish before the iterator goes out of scope, for instance by sending its queue a value that means

@@ -2,6 +2,7 @@ format: 1
 id: library-destructor
 family: teardown
 priority: 77
+fault: true
 summary: Python has finished, and a native library's destructor waits for a thread that does not end.
 remedy: >-
   Call the library's own shutdown function before the program ends. As a last resort, flush your files and leave with

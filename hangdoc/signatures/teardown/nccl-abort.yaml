@@ -2,6 +2,7 @@ format: 1
 id: nccl-abort
 family: teardown
 priority: 82
+fault: true
 summary: An NCCL communicator is being destroyed, and waits for its own threads or for the other ranks.
 remedy: >-
   Destroy or abort communicators on every rank and in the same order (torch.distributed.destroy_process_group), and

@@ -2,6 +2,7 @@ format: 1
 id: pending-async-op
 family: teardown
 priority: 82
+fault: true
 summary: TensorFlow's executor is being torn down, and waits for an asynchronous op that never completes.
 remedy: >-
   Close queues with cancel_pending_enqueues=True, or otherwise let every op finish, before the program ends; or keep

@@ -2,6 +2,7 @@ format: 1
 id: tensorflow-resource
 family: teardown
 priority: 76
+fault: true
 summary: TensorFlow is freeing an iterator or a session, and waits for a thread or a lock that does not come free.
 remedy: >-
   Delete iterators and close sessions, then call gc.collect(), before the program ends. Avoid `shared_name` on a

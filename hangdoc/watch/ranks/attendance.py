@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from hangdoc.capture.connections import outside_connections
-from hangdoc.diagnose.diagnosis import outline
 from hangdoc.model.diagnosis import BEYOND_WAKING, Incident
 from hangdoc.watch import policy
 from hangdoc.watch.examiner import Examiner
@@ -150,7 +149,7 @@ class Attendance:
             self._meeting = self._invitation = None
 
     def _patience(self) -> float:
-        if self._examiner.case.judge()[1].verdict in BEYOND_WAKING:
+        if self._examiner.case.assess().outline.verdict in BEYOND_WAKING:
             return LEAST_PATIENCE
         # Here a rank's silence can end the job, and its watcher may only be busy with a look of its own.
         if self._settings.kill_after is not None:
@@ -187,7 +186,7 @@ class Attendance:
         if token not in decision.end:
             return Agreement(True, reported)
         self._before_agreeing()
-        still = policy.stands_still(outline(*self._examiner.case.judge()), tracker.timeline.now - first)
+        still = policy.stands_still(self._examiner.case.assess().outline, tracker.timeline.now - first)
         try:
             agreed = round_.agree(decision, still)
         except OSError as error:

@@ -112,7 +112,7 @@ class _Playback:
         if action.kind == "report":
             self._reported = case.tracker.snapshot(curves=True), action.why
         elif not self._reported:
-            self._last = case.tracker.snapshot() if case.tracker.has_ended else case.judge()[0].job.snapshot
+            self._last = case.tracker.snapshot() if case.tracker.has_ended else case.assess().job.snapshot
         same = (diagnosis.verdict, action.kind, action.processes) == (
             live.verdict,
             live.action.kind,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache
+from typing import NamedTuple
 
 from hangdoc.capture.cpython.reach import nodes
 from hangdoc.capture.cpython.reach.graph import Graph
@@ -19,15 +20,30 @@ FLAGS = (
     nodes.NAMES_KILL,
     nodes.RAISES,
     nodes.EXITS,
+    nodes.USERS_CODE,
     nodes.RAW_DESCRIPTORS,
     nodes.WRAPS_DESCRIPTORS,
 )
 ENDS = ("pipe:", "socket:", "anon_inode:", "/dev/ptmx", "/dev/pts/ptmx")
 MOST_WOKEN = 256
-"""A reach that takes in more waits than this counts as unknown, since a job's lists of them grow as a square."""
+"""A reach that takes in more waits than this counts as unread, since a job's lists of them grow as a square."""
 
-Walker = int | str
-"""A thread's id, or the name of a handler's signal."""
+
+class Dead(NamedTuple):
+    """A thread that has died of an exception."""
+
+    name: str
+
+
+Walker = int | str | Dead
+"""A living thread's id, the name of a handler's signal, or a dead thread."""
+
+
+class Found(NamedTuple):
+    reach: Reach | None
+    """It is None if nothing can be said."""
+    gap: Mark | None = None
+    """Why it is missing or partial."""
 
 
 class Findings:
@@ -40,36 +56,30 @@ class Findings:
         self._is_installed = lambda package: graph.modules.origin_of_package(package) is Origin.LIBRARY
         self._compiled = _compiled_packages(graph.space)
 
-    def of(self, walk: Walk, walkers: list[Walker]) -> dict[Walker, Reach | Mark]:
-        """Return the reach of each of the walk's threads or handlers, or the finding that leaves it unknown."""
+    def of(self, walk: Walk, walkers: list[Walker]) -> dict[Walker, Found]:
+        """Return the reach of each of the walk's threads or handlers."""
         marks: list[set[Mark]] = [set() for _ in walkers]
         for finding in walk.findings:
             if finding.kind in REPORTED or finding in FLAGS or finding == NAMES_CTYPES:
                 for index in bits(walk.reached[finding]):
                     marks[index].add(finding)
         woken: list[list[int]] = [[] for _ in walkers]
-        for mask, tids in self._woken_by(walk, everyone=(1 << len(walkers)) - 1).items():
+        for mask, tids in self._woken_by(walk).items():
             for index in bits(mask):
                 woken[index] += tids
         return {walker: self._reach(walker, marks[index], woken[index]) for index, walker in enumerate(walkers)}
 
-    def _woken_by(self, walk: Walk, everyone: int) -> dict[int, list[int]]:
-        """Return the blocked threads, grouped by the mask of those that can wake them."""
+    def _woken_by(self, walk: Walk) -> dict[int, list[int]]:
+        """Return the blocked threads, grouped by the mask of those that were seen to reach their waits."""
         groups = defaultdict(list)
         for tid, goals in self._goals.items():
-            mask = everyone if goals is None else 0
+            mask = 0
             for goal in goals or ():
                 mask |= walk.reached.get(goal, 0)
             groups[mask].append(tid)
         return groups
 
-    def _reach(self, walker: Walker, marks: set[Mark], woken: list[int]) -> Reach | Mark:
-        if unknown := [mark for mark in marks if mark.kind == nodes.UNKNOWN]:
-            return min(unknown, key=lambda mark: (mark == nodes.TORN, str(mark.value)))
-
-        if len(woken) > MOST_WOKEN:
-            return nodes.TOO_LARGE
-
+    def _reach(self, walker: Walker, marks: set[Mark], woken: list[int]) -> Found:
         def numbers(kind: str) -> set[int]:
             return {int(mark.value) for mark in marks if mark.kind == kind}
 
@@ -82,8 +92,16 @@ class Findings:
         packages = {str(mark.value) for mark in marks if mark.kind == nodes.PACKAGE}
         # Many packages call a system library through ctypes. The user's own C code may call back into Python.
         if "ctypes" in packages and (NAMES_CTYPES in marks or not any(map(self._is_installed, packages))):
-            return nodes.CALLS_C
-        return Reach(
+            marks.add(nodes.CALLS_C)
+        if nodes.NOT_BEGUN in marks:
+            return Found(None, nodes.NOT_BEGUN)
+        unknown = (mark for mark in marks if mark.kind == nodes.UNKNOWN)
+        gap = min(unknown, key=lambda mark: (mark == nodes.TORN, str(mark.value)), default=None)
+        if not gap and not isinstance(walker, Dead):
+            woken += [tid for tid, goals in self._goals.items() if goals is None]
+        if len(woken) > MOST_WOKEN:
+            return Found(None, nodes.TOO_LARGE)
+        reach = Reach(
             threads=tuple(sorted(tid for tid in woken if tid != walker)),
             descriptors=tuple(sorted(descriptors)),
             ends=tuple(sorted({target for target in map(self._target, descriptors) if target.startswith(ENDS)})),
@@ -95,7 +113,10 @@ class Findings:
             signals=nodes.SIGNALS in marks or {nodes.STARTS_PROGRAMS, nodes.NAMES_KILL} <= marks,
             raises=isinstance(walker, str) and nodes.RAISES in marks,
             exits=isinstance(walker, str) and nodes.EXITS in marks,
+            users_code=nodes.USERS_CODE in marks,
+            partial=gap is not None,
         )
+        return Found(reach, gap)
 
 
 def _compiled_packages(space: procfs.AddressSpace) -> set[str]:

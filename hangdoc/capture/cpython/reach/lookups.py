@@ -74,6 +74,7 @@ class Lookups:
 
     def _for_user(self, code: Code, home: Namespace) -> Iterator[Node]:
         """Yield everything that the user's code names. It may pass a module on, to code that names more of it."""
+        yield nodes.USERS_CODE
         yield from (Mark(nodes.USERS_NAME, name) for name in (*code.names, *code.strings))
         yield from (Mark(nodes.CONSTANT, number) for number in code.numbers if number in self._descriptors)
         for name in code.imports:

@@ -73,15 +73,17 @@ STARTS_PROGRAMS = Mark("starts_programs")
 NAMES_KILL = Mark("names_kill")
 RAISES = Mark("raises")
 EXITS = Mark("exits")
+USERS_CODE = Mark("users_code")
 RAW_DESCRIPTORS = Mark("raw_descriptors")
 WRAPS_DESCRIPTORS = Mark("wraps_descriptors")
 DESCRIPTOR, SEMAPHORE, CHILD, PACKAGE = "descriptor", "semaphore", "child", "package"
 NUMBER, CONSTANT = "number", "constant"
 """An int that is the number of an open descriptor, found among the data or in the user's code."""
 
-# Findings that leave the reach unknown. Each value completes a sentence of the report.
+# Findings that leave the reach partial. Each value completes a sentence of the report.
 UNKNOWN = "unknown"
 TORN = Mark(UNKNOWN, "its objects kept changing, or could not be read")
+NOT_BEGUN = Mark(UNKNOWN, "its stack could not be read in time")
 TOO_LARGE = Mark(UNKNOWN, "the walk was cut short at its limit of objects or time")
 ANYTHING = Mark(UNKNOWN, "its code can get hold of any object")
 CALLS_C = Mark(UNKNOWN, "its code can call C through ctypes")

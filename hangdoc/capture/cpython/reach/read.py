@@ -12,17 +12,17 @@ from hangdoc.capture.cpython.locks import Locks
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.pyspy import PythonStack
 from hangdoc.capture.cpython.reach import nodes, roots
-from hangdoc.capture.cpython.reach.findings import Findings, Walker
+from hangdoc.capture.cpython.reach.findings import Dead, Findings, Found, Walker
 from hangdoc.capture.cpython.reach.goals import Goals
 from hangdoc.capture.cpython.reach.graph import Graph
 from hangdoc.capture.cpython.reach.handlers import find_handlers, signal_name
 from hangdoc.capture.cpython.reach.knowledge import knowledge
 from hangdoc.capture.cpython.reach.modules import Modules
-from hangdoc.capture.cpython.reach.nodes import Links, Mark
+from hangdoc.capture.cpython.reach.nodes import Links
 from hangdoc.capture.cpython.reach.walk import Walk
 from hangdoc.linux.memory import Memory, Unreadable
 from hangdoc.linux.tasks import Task
-from hangdoc.model.reach import ProcessReach, Reach
+from hangdoc.model.reach import ProcessReach
 
 ATTEMPTS = 6
 STEPS_PER_TURN = 500
@@ -89,18 +89,19 @@ class Reading:
         self._threads = {tid: self._read_thread(tid) for tid in stacks}
         finder = Goals(self._graph, Locks(pid, interpreter), image)
         self._goals = {tid: self._goals_of(finder, tid) for tid in stacks}
+        self._dead = {Dead(name): links for name, links in roots.dead_threads(self._graph)}
         self._findings = Findings(pid, self._goals, self._graph)
 
     def result(self, skip: Collection[Walker]) -> ProcessReach:
         walkers: list[Walker] = [each for each in (*self._stacks, *(self._handlers or ())) if each not in skip]
-        found: dict[Walker, Reach | Mark] = {}
+        found = self._walk([*self._dead])
         for _ in range(ATTEMPTS):
             found |= self._walk(walkers)
-            walkers = [walker for walker in walkers if found[walker] == nodes.TORN]
-            if not walkers:
+            walkers = [walker for walker in walkers if found[walker].gap in (nodes.TORN, nodes.NOT_BEGUN)]
+            if not walkers or time.monotonic() > self._deadline:
                 break
             self._graph.forget_data()
-        known = {walker: reach for walker, reach in found.items() if isinstance(reach, Reach)}
+        known = {walker: each.reach for walker, each in found.items() if each.reach}
         gaps = _gaps(found)
         if self._handlers is None:
             gaps.append("Python's table of signal handlers was not found.")
@@ -109,7 +110,8 @@ class Reading:
             handlers=None if self._handlers is None else {name: known.get(name) for name in self._handlers},
             gaps=tuple(gaps),
             objects=self._graph.visited,
-            unsettled=bool(walkers),
+            unsettled=bool(walkers) and time.monotonic() <= self._deadline,
+            dead={walker.name: reach for walker, reach in known.items() if isinstance(walker, Dead)},
         )
 
     def _without_default(self, table: dict[int, int]) -> dict[str, int]:
@@ -135,7 +137,9 @@ class Reading:
     def _roots(self, walker: Walker) -> Links:
         """Read the roots just before their walk starts, since a running thread's variables do not last."""
         if time.monotonic() > self._deadline:
-            return Links([nodes.TOO_LARGE])
+            return Links([nodes.NOT_BEGUN])
+        if isinstance(walker, Dead):
+            return self._dead[walker]
         try:
             if isinstance(walker, str):
                 handler, main = (self._handlers or {})[walker], self._threads.get(self._pid)
@@ -145,7 +149,7 @@ class Reading:
                 return roots.thread_roots(self._graph, thread, self._tasks.get(walker), walker == self._pid)
         except Unreadable:
             pass
-        return Links([nodes.TORN])
+        return Links([nodes.NOT_BEGUN])
 
     def _groups(self, walkers: list[Walker]) -> list[list[Walker]]:
         """Put together the threads that run the same code, and the signals that have the same handler."""
@@ -153,15 +157,17 @@ class Reading:
         for walker in walkers:
             if isinstance(walker, str):
                 groups[(self._handlers or {})[walker]].append(walker)
+            elif isinstance(walker, Dead):
+                groups[Dead].append(walker)
             else:
                 thread = self._threads[walker]
                 groups[tuple(frame.runs for frame in thread.frames) if thread else None].append(walker)
         return list(groups.values())
 
-    def _walk(self, walkers: list[Walker]) -> dict[Walker, Reach | Mark]:
+    def _walk(self, walkers: list[Walker]) -> dict[Walker, Found]:
         """Let the walks take turns, so that one which reaches everything cannot use up the limits of the others."""
         limits = self._limits
-        found: dict[Walker, Reach | Mark] = {}
+        found: dict[Walker, Found] = {}
         turns: deque[tuple[list[Walker], Walk | None]] = deque((group, None) for group in self._groups(walkers))
         held = 0
         while turns:
@@ -184,12 +190,12 @@ class Reading:
         return found
 
 
-def _gaps(found: dict[Walker, Reach | Mark]) -> list[str]:
+def _gaps(found: dict[Walker, Found]) -> list[str]:
     """Return one sentence for each reason that left a reach unknown."""
     by_reason = defaultdict(list)
-    for walker, reach in found.items():
-        if isinstance(reach, Mark):
-            by_reason[reach.value].append(f"thread {walker}" if isinstance(walker, int) else f"the SIG{walker} handler")
+    for walker, (_, gap) in found.items():
+        if gap and not isinstance(walker, Dead):
+            by_reason[gap.value].append(f"thread {walker}" if isinstance(walker, int) else f"the SIG{walker} handler")
     gaps = []
     for reason, names in by_reason.items():
         more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""

@@ -1,16 +1,18 @@
 """Find where the walk of a thread or of a signal handler starts."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from hangdoc.capture.cpython import frames as interpreter_frames
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.reach import nodes
-from hangdoc.capture.cpython.reach.callables import Name
+from hangdoc.capture.cpython.reach.callables import HOOK, Name
 from hangdoc.capture.cpython.reach.frames import Frame, held_by, read_frame
 from hangdoc.capture.cpython.reach.graph import Graph
 from hangdoc.capture.cpython.reach.knowledge import knowledge
 from hangdoc.capture.cpython.reach.modules import Origin
-from hangdoc.capture.cpython.reach.nodes import Links, Mark, Node
+from hangdoc.capture.cpython.reach.nodes import Links, Mark, Node, Runs
 from hangdoc.linux.memory import WORD, Unreadable
 from hangdoc.linux.tasks import Task
 
@@ -59,14 +61,14 @@ def thread_roots(graph: Graph, thread: PythonThread, task: Task | None, is_main:
     if not is_main and not by_threading:
         always += _on_c_stack(graph, thread, task)
     elif not thread.frames:
-        always.append(nodes.TORN)
+        always.append(nodes.NOT_BEGUN)
     return Links(always)
 
 
 def handler_roots(graph: Graph, handler: int, main: PythonThread | None, loops: list[int]) -> Links:
     """Return a handler, and what it finds by running in the main thread, where `loops` are running."""
     if not main:
-        return Links([nodes.TORN])
+        return Links([nodes.NOT_BEGUN])
     always: list[Node] = [handler, *knowledge().called_from_c, *_thread_keys(graph, main)]
     for name in functions_of(graph, handler):
         if name.origin is Origin.LIBRARY and name.full not in knowledge().reporters_of_failure:
@@ -74,6 +76,17 @@ def handler_roots(graph: Graph, handler: int, main: PythonThread | None, loops: 
     conditional: list[tuple[Node, Node]] = [(nodes.ASYNCIO, loop) for loop in loops]
     conditional += [(name, context) for context in _context(graph, main) for name in ("get", "copy_context")]
     return Links(always, conditional)
+
+
+def dead_threads(graph: Graph) -> Iterator[tuple[str, Links]]:
+    """Yield the name of each thread that the hook saw die, with its code and what is left of its objects."""
+    heap = graph.heap
+    with suppress(Unreadable, ValueError):
+        for notes in graph.modules.values([f"{HOOK}.DEAD_THREADS"]):
+            for name, ran, held in map(heap.tuple_items, heap.list_items(notes)):
+                frames = map(heap.tuple_items, heap.list_items(ran))
+                code = [Runs(code, int(heap.text(namespace))) for code, namespace in frames]
+                yield heap.text(name), Links([*code, *heap.list_items(held)])
 
 
 def functions_of(graph: Graph, handler: int) -> list[Name]:

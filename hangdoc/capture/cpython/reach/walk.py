@@ -25,8 +25,7 @@ class Walk:
         self._waiting: dict[Node, list[tuple[Node, Node]]] = {}
         """For each condition, the sources and targets of the links that depend on it."""
         self._expanded: set[Node] = set()
-        self._open = (1 << len(roots)) - 1
-        """The threads whose reach is not already unknown."""
+        self._everyone = (1 << len(roots)) - 1
         for index, links in enumerate(roots):
             source = Mark("root", index)
             self.reached[source] = 1 << index
@@ -34,7 +33,7 @@ class Walk:
 
     @property
     def finished(self) -> bool:
-        return not self._queue or not self._open
+        return not self._queue
 
     def advance(self, steps: int) -> None:
         """Follow the links of at most this many nodes."""
@@ -43,27 +42,22 @@ class Walk:
             if self.finished:
                 return
             node = self._queue.popleft()
-            mask = self._pending.pop(node) & self._open
+            mask = self._pending.pop(node)
             for source, target in self._waiting.get(node, ()):
                 self._arrive(target, mask & reached[source])
             if type(node) is Mark:
-                self._note(node, mask)
-            elif mask and type(node) is not str:
+                self.findings.add(node)
+            elif type(node) is not str:
                 self._follow(node, self._graph.links(node), mask)
 
     def cut_short(self) -> None:
-        """End the walk. The reach of each thread that still had links to follow is unknown."""
+        """End the walk. The reach of each thread that still had links to follow is partial."""
         unfinished = 0
         for mask in self._pending.values():
-            unfinished |= mask & self._open
+            unfinished |= mask
         self.reached[nodes.TOO_LARGE] = self.reached.get(nodes.TOO_LARGE, 0) | unfinished
-        self._note(nodes.TOO_LARGE, unfinished)
+        self.findings.add(nodes.TOO_LARGE)
         self._queue.clear()
-
-    def _note(self, finding: Mark, mask: int) -> None:
-        self.findings.add(finding)
-        if finding.kind == nodes.UNKNOWN:
-            self._open &= ~mask
 
     def _follow(self, source: Node, links: Links, mask: int) -> None:
         reached = self.reached
@@ -75,7 +69,7 @@ class Walk:
         if source not in self._expanded:
             self._expanded.add(source)
             for condition, target in links.conditional:
-                if reached.get(condition, 0) & self._open != self._open:
+                if reached.get(condition) != self._everyone:
                     self._waiting.setdefault(condition, []).append((source, target))
         for condition, target in links.conditional:
             if condition in reached:

@@ -1,0 +1,43 @@
+"""Find something that went wrong, and that a wait is tied to. A fault elsewhere in the job counts for nothing."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from hangdoc.diagnose.matching.matcher import Match, Matcher, MatchScope
+from hangdoc.diagnose.matching.signature import Signature
+from hangdoc.diagnose.threads.job import Node
+from hangdoc.diagnose.verdict.touching import Subject, reaches
+from hangdoc.diagnose.verdict.wakers import Waits
+from hangdoc.model.snapshot import Event
+
+ACROSS_PROCESSES = ("read", "write", "poll", "semaphore", "shared-memory")
+
+
+def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: Iterable[tuple[Signature, bool]]) -> str:
+    """Return the id of a fault, or "". `tied` are the threads that the waiter is known or was seen to depend on."""
+    job, rules, nodes = waits.job, waits.rules, {*tied, *scope.awaited}
+    if any(node.is_main and (node.pid in rules.exiting or node.pid in rules.set_aside) for node in tied):
+        return "out-of-memory"
+    events = [event for event in scope.events if _is_tied(waits, event, tied)]
+    matches = Matcher(job, replace(scope, events=events)).every_match(signatures)
+    return next((match.signature.id for match in matches if not match.stale and nodes & _about(match, scope)), "")
+
+
+def _about(match: Match, scope: MatchScope) -> set[Node]:
+    signature = match.signature
+    return set(scope.ring if signature.ring else match.threads[signature.threads[0].name])
+
+
+def _is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:
+    """Return whether what died could reach an object that one of these threads waits on, or was its other end."""
+    waiters = [node for node in tied if node.pid in (event.pid, event.parent) and not node.only_passes_on]
+    if event.kind in ("death", "termination"):
+        return any(node.wait.kind in ACROSS_PROCESSES or "awaits-result" in node.roles for node in waiters)
+    if event.kind != "thread-exception":
+        return True
+    if not event.reach:
+        return False
+    groups = (each for node in waiters for each in waits.rules(node).possible if not isinstance(each, Node))
+    subjects = (group.of for group in groups if isinstance(group.of, Subject))
+    held = any(node.thread.tid in event.reach.threads for node in waiters)
+    return held or any(reaches(event.reach, subject) for subject in subjects)

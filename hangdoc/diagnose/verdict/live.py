@@ -1,0 +1,103 @@
+"""What is live beside a wait, which is whatever runs, has a timer or listens to the outside; and what rests by design."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.verdict.graph import Dependencies, Origin, Source, Vertex
+from hangdoc.diagnose.verdict.signals import hears
+from hangdoc.diagnose.verdict.touching import is_a_librarys
+from hangdoc.diagnose.verdict.wakers import Waits
+
+FOR_WORK = ("framework", "collective", "task", "exiting")
+"""Whoever waits for a thread with one of these roles waits for work."""
+
+
+def is_live(node: Node) -> bool:
+    wait = node.wait
+    listens = wait.outside or any(channel.outside or channel.kind == "timer" for channel in wait.channels)
+    return (
+        wait.kind in ("running", "unknown", "disk", "open", "signal") or (wait.timed and wait.kind != "gil") or listens
+    )
+
+
+def unlisted_threads(job: Job, pids: Iterable[int]) -> list[Node]:
+    """Return the threads of these processes and their descendants, apart from those that the catalogue lists."""
+    tree = dict.fromkeys(each for pid in pids for each in job.tree(pid) if each in job.processes)
+    own = (pid for pid in tree if not any(map(job.is_helper, job.lineage(pid))))
+    return [node for pid in own for node in job.living[pid] if not node.in_background]
+
+
+def users_beside(job: Job, dependencies: Dependencies) -> Iterator[tuple[Node, str]]:
+    """Yield each live thread and handler of the user's, with words for it, although none was seen to reach the wait."""
+    mains = [node for node in dependencies.nodes if node.is_main]
+    within = frozenset[str]().union(*(main.stack.packages | main.stack.callers for main in mains))
+    for node in unlisted_threads(job, dict.fromkeys(node.pid for node in dependencies.nodes)):
+        reach = node.thread.reach
+        only_python = reach and not (reach.native or reach.users_code or reach.partial) and is_a_librarys(node, within)
+        if is_live(node) and node not in dependencies.vertices and not only_python:
+            yield node, "is still live"
+    for main in (main for main in mains if not main.in_background):
+        for handler in main.process.handlers or ():
+            if hears(main, handler.signal) and (not handler.reach or handler.reach.users_code):
+                yield main, f"has a handler for SIG{handler.signal}"
+
+
+def parked_main(waits: Waits, awaited: list[Node]) -> Node | None:
+    """Return the main thread, among these, that waits for an event, a signal or a future which no work will complete."""
+    if any(node.works_for or node.awaits_workers or not node.roles.isdisjoint(FOR_WORK) for node in awaited):
+        return None
+    for main in (node for node in awaited if node.is_main and node.thread.sought and not node.in_background):
+        pace = main.process.pace
+        if not _parks(waits.job, main) or (pace and pace.in_loop) or waits.rules.worlds[main.pid].waiting:
+            continue
+        # A service's threads look at its event between two pauses. Any other that can reach it may be meant to set it.
+        reachers = (node for node in waits.job.living[main.pid] if node.thread.reach and not node.in_background)
+        setters = (node for node in reachers if node.thread.reach and main.pid in node.thread.reach.threads)
+        if all("event-wait" in node.roles and node.wait.timed for node in setters):
+            return main
+    return None
+
+
+def _parks(job: Job, main: Node) -> bool:
+    if "event-loop" in main.roles:
+        tasks = [task for task in job.tasks if job.loop_of(task) is main]
+        listens = any(channel.peers != (main.pid,) for channel in main.wait.channels)
+        return main.process.tasks is not None and not listens and all("awaits-event" in task.roles for task in tasks)
+    if "awaits-future" in main.roles:  # Beside a pool, it is the result of some task.
+        return not any("in-executor" in node.roles for node in job.living[main.pid])
+    return main.wait.kind == "signal" or ("event-wait" in main.roles and "awaits-result" not in main.roles)
+
+
+def resting(waits: Waits, start: Vertex, dependencies: Dependencies, quiet: float) -> Origin | None:
+    """Return the stop, the sleep or the wait by design that makes the job idle, or None if there is none."""
+    job, found = waits.job, dependencies.by_source
+    if not found or Source.STOPPED in found:
+        return found[Source.STOPPED][0] if found else None
+    known = waits.graph.awaited(start)
+    writers = waits.graph.awaited_with_writers(job, start)[len(known) :] if job.has_pace else []
+    awaited = [
+        Origin(source, why, node)
+        for node in (*known, *(writer for writer in writers if writer.process.pace))
+        if node in dependencies.vertices and not job.is_service(node.pid)
+        for source, why in dependencies.vertices[node].sources
+        if source in (Source.DESIGN, Source.SLEEP)
+    ]
+    if own := next((origin for origin in awaited if origin.node and origin.node.is_main), None):
+        return own
+    # A thread that it may not be waiting for, and that keeps waking, is a heartbeat.
+    sleepers = (origin for source in (Source.SLEEP, Source.NAP) for origin in found.get(source, ()))
+    asleep = [o for o in sleepers if o.node and has_slept(o.node, quiet) and not job.is_service(o.node.pid)]
+    if Source.OUTSIDE in found or Source.RUNNING in found:
+        # A cluster's own threads always listen to the outside.
+        return next((origin for origin in asleep if origin.node and origin.node.works_for), None)
+    serving = found.get(Source.DESIGN, [])
+    # Whoever waits for ranks or for a library's tasks does not wait for the clients of a metrics endpoint.
+    if any(node.works_for or "collective" in node.roles for node in known):
+        serving = [origin for origin in serving if not origin.node or origin.node.is_main]
+    return next(chain(awaited, serving, asleep), None)
+
+
+def has_slept(node: Node, quiet: float) -> bool:
+    ran = node.thread.activity.ran
+    return ran is None or ran >= quiet
