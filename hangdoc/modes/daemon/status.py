@@ -9,7 +9,8 @@ from typing import get_args
 
 import msgspec
 
-from hangdoc.formats import places, procfs
+from hangdoc.formats import places
+from hangdoc.linux import procfs
 from hangdoc.model.diagnosis import ALARMING, Verdict
 
 PACE_METRICS = (
