@@ -16,12 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from hangdoc.diagnose.matching.catalogue import BUILT_IN, Catalogue
-    from hangdoc.diagnose.threads import catalogued
     from hangdoc.formats.places import signature_folders
+    from hangdoc.libraries import known
 
     paths = arguments.signatures or []
     if arguments.action == "check":
-        return _check(arguments.names or [BUILT_IN, catalogued.BUILT_IN, *signature_folders(), *paths])
+        return _check(arguments.names or [BUILT_IN, known.FOLDER, *signature_folders(), *paths])
     if len(arguments.names) != (arguments.action == "show"):
         arguments.parser.error("`show` takes one id, and `list` none")
     entries = Catalogue.for_user(paths).entries

@@ -44,7 +44,7 @@ class Side(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def sides() -> tuple[Side, ...]:
-    return msgspec.convert(load_own(Path(__file__).with_name("sides.yaml")), tuple[Side, ...])
+    return load_own(Path(__file__).with_name("sides.yaml"), tuple[Side, ...])
 
 
 def diagnose_stacks(job: Job, catalogue: Catalogue, shortage: tuple[Finding, ...]) -> Diagnosis:

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 import yaml
@@ -24,9 +24,9 @@ Shape = TypeVar("Shape")
 Field = tuple[str | int, ...]
 
 
-def load_own(path: Path) -> Any:
+def load_own(path: Path, shape: type[Shape]) -> Shape:
     """Load a file that ships with hangdoc, without the checks for a user's: the tests have checked it."""
-    return yaml.load(path.read_bytes(), Loader=LOADER)
+    return msgspec.convert(yaml.load(path.read_bytes(), Loader=LOADER), shape)
 
 
 class YamlFile:

@@ -1,30 +1,16 @@
-"""How libraries hide a wait for their workers, from `hidden_waits.yaml`."""
+"""Look up the libraries that hide a wait for their workers."""
 
 from functools import cache, lru_cache
-from pathlib import Path
 
-import msgspec
-
-from hangdoc.formats.yaml_file import load_own
-
-
-class Waiting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    at: str | None = None
-    frames: str | None = None
-
-
-class Pool(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    packages: tuple[str, ...]
-    waits: tuple[Waiting, ...]
-    timeouts: dict[str, str]
-    work: str
-    examples: dict[str, tuple[str, ...]]
+from hangdoc.libraries.known import libraries, library_named
+from hangdoc.libraries.schema import Pool
 
 
 @cache
 def pools() -> dict[str, Pool]:
-    """Return each library by its name."""
-    return msgspec.convert(load_own(Path(__file__).with_suffix(".yaml")), dict[str, Pool])
+    """Return each pool by its name, the one with the highest priority last."""
+    found = (library.pool for library in libraries() if library.pool)
+    return {pool.name: pool for pool in sorted(found, key=lambda pool: pool.priority)}
 
 
 def pool_of(package: str) -> str:
@@ -35,9 +21,6 @@ def pool_of(package: str) -> str:
 @lru_cache(maxsize=4096)
 def timeout_variable(file: str, function: str) -> str:
     """Return the variable in which this function keeps the timeout of a hidden wait, or else ""."""
-    return _timeouts().get(f"{file.rpartition('-packages/')[2]}:{function.rpartition('.')[2]}", "")
-
-
-@cache
-def _timeouts() -> dict[str, str]:
-    return {frame: variable for pool in pools().values() for frame, variable in pool.timeouts.items()}
+    path = file.rpartition("-packages/")[2]
+    pool = library_named(path.partition("/")[0]).pool
+    return pool.timeouts.get(f"{path}:{function.rpartition('.')[2]}", "") if pool else ""

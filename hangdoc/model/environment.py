@@ -21,7 +21,7 @@ class Environment(Record, frozen=True):
     cpus: int | None = None
     memory_bytes: int | None = None
     variables: tuple[tuple[str, str], ...] = ()
-    """The job's environment variables, but only those that `capture/environment/environment.yaml` lists."""
+    """The job's environment variables, but only those that a file in `libraries/` lists under `variables`."""
     users: tuple[tuple[str, str], ...] = ()
     """User names with their home folders. A report for sharing replaces these and `hosts`."""
     hosts: tuple[str, ...] = ()

@@ -54,7 +54,7 @@ class Wording(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def wording() -> Wording:
-    return msgspec.convert(load_own(Path(__file__).with_suffix(".yaml")), Wording)
+    return load_own(Path(__file__).with_suffix(".yaml"), Wording)
 
 
 def add_guesses(events: list[OomEvent], hangs: list[HangLine], end: bytes) -> tuple[list[OomEvent], list[HangLine]]:
@@ -122,7 +122,7 @@ def _shortages(lines: Sequence[Line]) -> Iterator[tuple[Line, Severity]]:
 
 
 def _known(line: Line) -> Report | None:
-    return next((report for report in patterns().reports if report.match.search(line.text)), None)
+    return next((report for report in patterns().reports if report.pattern.search(line.text)), None)
 
 
 def _requests(texts: Sequence[str]) -> Iterator[int]:

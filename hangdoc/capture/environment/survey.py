@@ -6,13 +6,12 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from pathlib import Path
 
 from hangdoc import __version__
 from hangdoc.capture.environment import versions
 from hangdoc.capture.gpu.nvml import Gpus
 from hangdoc.formats.units import format_size
-from hangdoc.formats.yaml_file import load_own
+from hangdoc.libraries.known import libraries
 from hangdoc.libraries.source_files import package_of
 from hangdoc.linux import deadline, procfs
 from hangdoc.model.environment import Environment
@@ -95,7 +94,8 @@ class Survey:
             self.note(here, afresh=True)
         root = f"/proc/{here[0].pid}/root" if here and not snapshot.ended else ""
         self._within_deadline(lambda: self._note_remains(snapshot, root))
-        wanted = {key: re.compile("|".join(parts)) for key, parts in _wanted().items()}
+        distributions = re.compile("|".join(each.distributions for each in libraries() if each.distributions))
+        kept_variables = re.compile("|".join(each.variables for each in libraries() if each.variables))
         packages = dict(self._packages)
         cuda, cudnn, nccl = (
             versions.gpu_library(name, self._loaded, packages, self._built) for name in ("cuda", "cudnn", "nccl")
@@ -111,7 +111,7 @@ class Survey:
             packages=tuple(
                 (name.replace("_", "-"), version)
                 for name, version in sorted(packages.items())
-                if wanted["packages"].fullmatch(name)
+                if distributions.fullmatch(name)
             ),
             cuda=cuda,
             cudnn=cudnn,
@@ -126,7 +126,7 @@ class Survey:
             variables=tuple(
                 (name, value[:LONGEST_VALUE])
                 for name, value in sorted(variables.items())
-                if wanted["variables"].fullmatch(name)
+                if kept_variables.fullmatch(name)
             ),
             users=self._users(variables),
             hosts=tuple(dict.fromkeys([system.nodename, *hosts])),
@@ -190,11 +190,6 @@ class Survey:
         name = variables.get("USER") or variables.get("LOGNAME") or (users[0][0] if users else "user")
         users += [(name, variables.get("HOME", "")), (variables.get("SUDO_USER", ""), "")]
         return tuple(dict.fromkeys(user for user in users if user[0]))
-
-
-def _wanted() -> dict[str, list[str]]:
-    wanted: dict[str, list[str]] = load_own(Path(__file__).with_name("environment.yaml"))
-    return wanted
 
 
 def _gpus() -> tuple[str, tuple[str, ...]]:

@@ -32,7 +32,7 @@ class Fault(NamedTuple):
 
 @cache
 def advice() -> dict[str, Advice]:
-    return msgspec.convert(load_own(Path(__file__).with_name("advice.yaml")), dict[str, Advice])
+    return load_own(Path(__file__).with_name("advice.yaml"), dict[str, Advice])
 
 
 def surest(faults: list[Fault]) -> Fault | None:

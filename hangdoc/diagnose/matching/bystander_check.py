@@ -1,25 +1,34 @@
-"""Check a file of the catalogue of bystanders against its own examples."""
+"""Check the bystanders in a user's file, or in a library's, against their own examples."""
 
 from msgspec.structs import replace
 
 from hangdoc.diagnose.matching import example
-from hangdoc.diagnose.matching.signature import Example, ExampleThread
-from hangdoc.diagnose.threads.catalogued import BystanderFile, Listed, Sample
+from hangdoc.diagnose.matching.signature import Example
+from hangdoc.diagnose.threads.catalogued import Listed
 from hangdoc.diagnose.threads.job import Job
 from hangdoc.formats.patterns import pattern_fault
 from hangdoc.formats.yaml_file import YamlFile
+from hangdoc.libraries.schema import ExampleThread, IdleState, Library, Part, Pattern, Sample
 
 USERS_MAIN = ExampleThread(frames=("./train.py:<module>",))
 
 
-def check(file: YamlFile) -> list[Listed]:
+class BystanderFile(Part, frozen=True):
+    """The part of a library's file that a user can write, in format 1."""
+
+    format: int
+    library: Pattern
+    bystanders: tuple[IdleState, ...]
+
+
+def check(file: YamlFile, shape: type[BystanderFile] | type[Library] = BystanderFile) -> list[Listed]:
     """Return the file's entries, once each covers its example and not its counter-example.
 
     Raises HangdocError with the path, the line and the field at fault.
     """
-    content = file.convert(BystanderFile)
+    content: BystanderFile | Library = file.convert(shape)
     entries: list[Listed] = []
-    if not content.bystanders:
+    if shape is BystanderFile and not content.bystanders:
         raise file.fault(("bystanders",), "is empty")
     for index, state in enumerate(content.bystanders):
         entry, field = Listed(content.library, state, True), ("bystanders", index)
@@ -27,8 +36,8 @@ def check(file: YamlFile) -> list[Listed]:
             raise file.fault(field, "an entry needs one of `at`, `frames`, `started_in`, `name` and `program`")
         if any(state.id == other.state.id for other in entries):
             raise file.fault((*field, "id"), f"the id {state.id} is taken")
-        for part, pattern in state.patterns():
-            if problem := pattern_fault(pattern):
+        for part, pattern in (*state.frame_patterns(), ("name", state.name), ("program", state.program)):
+            if pattern and (problem := pattern_fault(pattern)):
                 raise file.fault((*field, part), problem)
         if not _covers(entry, state.example):
             problem = (

@@ -6,8 +6,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from hangdoc.diagnose.matching import bystander_check, example
 from hangdoc.diagnose.matching.match_scope import match_scope_of
 from hangdoc.diagnose.matching.matcher import Matcher
@@ -20,6 +18,8 @@ from hangdoc.diagnose.verdict.judge import Judge
 from hangdoc.formats.patterns import pattern_fault
 from hangdoc.formats.places import signature_folders
 from hangdoc.formats.yaml_file import YamlFile, load_own
+from hangdoc.libraries import known
+from hangdoc.libraries.schema import Library
 from hangdoc.model.errors import HangdocError
 
 BUILT_IN = Path(__file__).parents[2] / "signatures"
@@ -69,7 +69,7 @@ class Catalogue:
 
 @cache
 def _built_in() -> dict[str, Entry]:
-    entries = (Entry(msgspec.convert(load_own(path), Signature), path, False) for path in files(BUILT_IN))
+    entries = (Entry(load_own(path, Signature), path, False) for path in files(BUILT_IN))
     return {entry.signature.id: entry for entry in entries}
 
 
@@ -89,6 +89,8 @@ def check(file: YamlFile) -> Signature | list[Listed]:
 
     Raises HangdocError with the path, the line and the field at fault.
     """
+    if file.path.resolve().parent == known.FOLDER.resolve():
+        return bystander_check.check(file, Library)
     if not isinstance(file.content, dict):
         raise file.fault((), "a signature is a mapping that starts with `format: 1`")
     version = file.content.get("format")

@@ -5,7 +5,8 @@ import sys
 
 from msgspec.structs import replace
 
-from hangdoc.diagnose.matching.signature import Example, ExampleThread
+from hangdoc.diagnose.matching.signature import Example
+from hangdoc.libraries.schema import ExampleThread
 from hangdoc.model.snapshot import Activity, Channel, Event, Frame, Pace, Process, Snapshot, Task, Thread, Wait
 
 FIRST_PID = 1000

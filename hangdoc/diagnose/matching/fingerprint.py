@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -14,7 +13,8 @@ from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.threads.labels import bare_name
 from hangdoc.diagnose.threads.stacks import Stack, culprit, users_frames
 from hangdoc.formats.patterns import built_in, compiled
-from hangdoc.formats.yaml_file import load_own
+from hangdoc.libraries.known import libraries
+from hangdoc.libraries.schema import Tracker
 from hangdoc.model.diagnosis import Diagnosis
 from hangdoc.model.snapshot import Frame, Snapshot
 
@@ -23,7 +23,6 @@ MOST_SEARCHED = 100
 MOST_KEY_FRAMES = 3
 _GENERATED = re.compile(r"__autograph_generated|^tmp\w{6,8}\.py$|^\d+\.py$|^<(ipython|python)-input|^Cell In|^Input In")
 _SEARCHABLE = re.compile(r"(?!__\w+__$)(?=.*(?:_|::|[a-z][A-Z]))[\w:~]{6,80}")
-_TRACKER_OF_LIBRARY = {"tensorflow": "tensorflow/tensorflow", "pytorch": "pytorch/pytorch", "xla": "jax-ml/jax"}
 
 
 def of_hang(diagnosis: Diagnosis, match: Match | None, ring: list[Node], awaited: list[Node]) -> Diagnosis:
@@ -61,11 +60,12 @@ def of_shortage(diagnosis: Diagnosis, snapshot: Snapshot) -> Diagnosis:
         return diagnosis
     op = (event.op or "").rpartition("/")[2].rstrip("_0123456789")
     places = {_mark(frame) for e in snapshot.history if e.out_of_memory for frame in users_frames(e.frames)[:1]}
+    repositories = {each.logged_as: each.repository for each in _known_trackers()}
     return replace(
         diagnosis,
         fingerprint=_digest([diagnosis.findings[0].id, op, *sorted(places)]),
         key_frames=("OOM", op) if op.isalnum() else (),
-        tracker=_TRACKER_OF_LIBRARY.get(event.library or "", ""),
+        tracker=repositories.get(event.library or "", ""),
     )
 
 
@@ -126,10 +126,9 @@ def _trackers(stacks: Iterable[Stack]) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _tracker_of(label: str) -> str:
-    return next((name for name, pattern in _known_trackers().items() if built_in(pattern).search(label)), "")
+    return next((each.repository for each in _known_trackers() if built_in(each.frames).search(label)), "")
 
 
 @cache
-def _known_trackers() -> dict[str, str]:
-    known: dict[str, str] = load_own(Path(__file__).with_name("trackers.yaml"))
-    return known
+def _known_trackers() -> list[Tracker]:
+    return sorted((library.tracker for library in libraries() if library.tracker), key=lambda each: -each.priority)

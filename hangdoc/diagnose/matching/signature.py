@@ -4,18 +4,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from hangdoc.diagnose.threads.roles import Role
+from hangdoc.libraries.schema import ExampleThread, Name, Part, Pattern, Role, Text
 from hangdoc.model.diagnosis import Certainty
 from hangdoc.model.snapshot import ChannelKind, EventKind, WaitKind
 
 FORMAT = 1
-Name = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=80)]
-Pattern = Annotated[str, msgspec.Meta(min_length=1, max_length=2000)]
-Text = Annotated[str, msgspec.Meta(min_length=1, max_length=4000)]
-
-
-class Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
 
 
 class Condition(Part, frozen=True):
@@ -74,22 +67,6 @@ class History(Part, frozen=True):
     @property
     def kinds(self) -> tuple[EventKind, ...]:
         return (self.kind,) if isinstance(self.kind, str) else self.kind
-
-
-class ExampleThread(Part, frozen=True):
-    frames: tuple[Text, ...] = ()
-    wait: WaitKind = "futex"
-    process: Annotated[int, msgspec.Meta(ge=0, le=99)] = 0
-    holder: int | None = None
-    holder_gone: bool = False
-    peer: int | None = None
-    channel: ChannelKind | None = None
-    detail: str = ""
-    timed: bool = False
-    daemon: bool | None = None
-    spinning: bool = False
-    vanished: bool = False
-    task: bool = False
 
 
 class Example(Part, frozen=True):

@@ -1,15 +1,13 @@
 """Put a match into words: its summary, the remedy that is open to the user, and the lines that it blames."""
 
 import re
-from functools import cache
-from pathlib import Path
 
 from hangdoc.diagnose.matching.matcher import Match, MatchScope
 from hangdoc.diagnose.threads import libraries, words
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.stacks import culprit, users_frames, users_line
 from hangdoc.formats.units import format_duration
-from hangdoc.formats.yaml_file import load_own
+from hangdoc.libraries.known import library_named
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.diagnosis import UNEXPLAINED, Finding
 
@@ -25,7 +23,7 @@ def finding(job: Job, scope: MatchScope, match: Match) -> Finding:
     summary, remedy = (_fill(job, text, match, library) for text in (signature.summary, remedy))
     if node and library:
         summary += f" {_whose(job, node, library)}"
-        remedy = f"{_ways_round().get(library, {}).get(signature.family, '')} {remedy}".strip()
+        remedy = f"{library_named(library).ways_round.get(signature.family, '')} {remedy}".strip()
     certainty = "suspected" if match.stale else signature.certainty
     culprits = _culprits(scope, match)
     return Finding(signature.id, signature.family, certainty, summary, remedy, signature.links, culprits, library)
@@ -105,9 +103,3 @@ def _culprits(scope: MatchScope, match: Match) -> tuple[Culprit, ...]:
     for each in (each for each in found if each and (each.line or (each.file, each.function) not in known)):
         distinct.setdefault((each.file, each.line), each)
     return tuple(distinct.values())[:MOST_CULPRITS]
-
-
-@cache
-def _ways_round() -> dict[str, dict[str, str]]:
-    known: dict[str, dict[str, str]] = load_own(Path(__file__).with_name("ways_round.yaml"))
-    return known

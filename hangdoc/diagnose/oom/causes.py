@@ -172,5 +172,4 @@ def _remedy(name: str, event: OomEvent) -> str:
 
 @functools.cache
 def _advice() -> dict[str, dict[str, str]]:
-    advice: dict[str, dict[str, str]] = load_own(Path(__file__).with_name("advice.yaml"))
-    return advice
+    return load_own(Path(__file__).with_name("advice.yaml"), dict[str, dict[str, str]])

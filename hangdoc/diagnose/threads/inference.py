@@ -5,38 +5,46 @@ import sys
 from functools import cache
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from hangdoc.diagnose.threads.roles import knowledge
+from hangdoc.diagnose.threads.rules import Traits, meets
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
 from hangdoc.formats.patterns import built_in
 from hangdoc.formats.yaml_file import load_own
+from hangdoc.libraries.known import libraries
+from hangdoc.libraries.schema import Pattern, Rule
 from hangdoc.model.snapshot import Channel, ChannelKind, Frame, Snapshot, Thread, Wait, WaitKind
 
-KERNEL = "[kernel]"
 LIBRARIES = "/lib/python3/"
 _IS_LIBRARY = re.compile(r"\.(so|dylib)\b|^\[|/python[\d.]*$")
 _WINDOWS_STANDARD = re.compile(r"/lib/(?!python|site-packages)", re.IGNORECASE)
 _SCHEDULER = re.compile(r"_*(switch_to|schedule|preempt_schedule)")
 
 
-class WaitRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    wait: WaitKind
-    frames: str
+class WaitRule(Rule, frozen=True, kw_only=True):
+    FRAME_FIELDS = (*Rule.FRAME_FIELDS, "inside", "innermost")
+    kind: WaitKind
     channel: ChannelKind | None = None
-    innermost: bool = False
-
-
-class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    libraries: dict[str, str]
-    packages: frozenset[str]
-    waits: tuple[WaitRule, ...]
+    inside: Pattern | None = None
+    """A pattern for any frame of the wait itself."""
+    innermost: Pattern | None = None
+    """A pattern for the last thing that the thread called."""
 
 
 @cache
-def rules() -> Rules:
-    return msgspec.convert(load_own(Path(__file__).with_name("inference.yaml")), Rules)
+def _wait_rules() -> tuple[WaitRule, ...]:
+    return load_own(Path(__file__).with_suffix(".yaml"), tuple[WaitRule, ...])
+
+
+@cache
+def _packages() -> set[str]:
+    return {package for library in libraries() for package in library.packages}
+
+
+@cache
+def _binaries() -> dict[str, str]:
+    return {name: pattern for library in libraries() for name, pattern in library.binaries.items()}
 
 
 def completed(snapshot: Snapshot) -> Snapshot:
@@ -45,7 +53,7 @@ def completed(snapshot: Snapshot) -> Snapshot:
     spelled = {frame: _as_if_live(frame) for frame in {frame for frames in given for frame in frames}}
     frames_of = {frames: tuple(spelled[frame] for frame in frames) for frames in given}
     stacks = Stacks(frames_of.values(), knowledge().plumbing)
-    waits = {stack.frames: _wait(stack) for stack in set(stacks.each)}
+    waits = {stack.frames: _wait(stack, stacks) for stack in set(stacks.each)}
 
     def complete(thread: Thread) -> Thread:
         frames = frames_of[thread.frames]
@@ -71,12 +79,12 @@ def _as_if_live(frame: Frame) -> Frame:
         top = file.partition("/")[0].removesuffix(".py")
         if top in sys.stdlib_module_names or top in ("site-packages", "dist-packages"):
             file = LIBRARIES + file
-        elif top in rules().packages:
+        elif top in _packages():
             file = f"{LIBRARIES}site-packages/{file}"
         return replace(frame, file=file or None)
     if not _IS_LIBRARY.search(file):
         text = f"{file}!{frame.function}"
-        file = next((name for name, pattern in rules().libraries.items() if built_in(pattern).search(text)), file)
+        file = next((name for name, pattern in _binaries().items() if built_in(pattern).search(text)), file)
     # Patterns for C++ may end in the parenthesis that a demangler writes.
     function = frame.function
     if "::" in function and not function.endswith(")"):
@@ -84,15 +92,10 @@ def _as_if_live(frame: Frame) -> Frame:
     return replace(frame, function=function, file=file or None)
 
 
-def _wait(stack: Stack) -> Wait:
-    in_kernel = bool(stack.frames) and stack.frames[0].file == KERNEL
-    inner = stack.labels if in_kernel or not stack.telling else stack.labels[: stack.telling[0] + 1]
-    # Further out than the first Python frame lies what led to the wait, and not the wait.
-    python = next((index for index, frame in enumerate(stack.frames) if frame.kind == "python"), len(inner))
-    text = "\n".join(inner[: python + 1])
-    for rule in rules().waits:
-        if built_in(rule.frames).search("\n".join(inner[:1]) if rule.innermost else text):
+def _wait(stack: Stack, stacks: Stacks) -> Wait:
+    for rule in _wait_rules():
+        if meets(rule, Traits(stack), stacks):
             channels = (Channel(rule.channel, outside=True),) if rule.channel else ()
             # A paste does not show who holds the other end, so assume that something outside the job may.
-            return Wait(rule.wait, channels=channels, outside=rule.wait in ("poll", "read", "write", "file-lock"))
+            return Wait(rule.kind, channels=channels, outside=rule.kind in ("poll", "read", "write", "file-lock"))
     return Wait("unknown")

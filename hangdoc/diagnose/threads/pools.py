@@ -1,5 +1,6 @@
 """Find the threads that wait for a library's workers, and those that work for it."""
 
+from hangdoc.diagnose.threads.rules import stacks_meeting
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
 from hangdoc.libraries.hidden_waits import pools
 from hangdoc.model.snapshot import WaitKind
@@ -14,10 +15,9 @@ class Pools:
         self._work: dict[Stack, str] = {}
         self.present = {name: pool for name, pool in pools().items() if not stacks.packages.isdisjoint(pool.packages)}
         for name, pool in self.present.items():
-            self._work |= dict.fromkeys(stacks.having("frames", pool.work), name)
+            self._work |= dict.fromkeys(stacks_meeting(pool.work, stacks), name)
             for rule in pool.waits:
-                parts = (("at", rule.at), ("frames", rule.frames))
-                for stack in set.intersection(*(stacks.having(part, pattern) for part, pattern in parts if pattern)):
+                for stack in stacks_meeting(rule, stacks):
                     if not stack.packages.isdisjoint(pool.packages):
                         self._waits[stack] = name
 

@@ -1,6 +1,6 @@
 """What a stack says: where the thread really is, which call it made there, and which line is the user's."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from hangdoc.model.snapshot import Frame
 
 AUTOGRAPH = "tf__"
 COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>")
+KERNEL = "[kernel]"
 DEEPEST_CALL = 8
 FRAMES_OF_A_WAIT = 2
 """Two threads are in the same kind of wait if this many of their innermost native frames are the same."""
@@ -104,9 +105,29 @@ class Stack:
         return next(reversed(users_frames(self.frames[: self._bootstrap])), None)
 
     @property
+    def wait_labels(self) -> list[str]:
+        """The frames that make up the wait: from the innermost to the site, or the whole of a kernel's stack."""
+        in_kernel = bool(self.frames) and self.frames[0].file == KERNEL
+        inner = self.labels if in_kernel or not self.telling else self.labels[: self.telling[0] + 1]
+        # Further out than the first Python frame lies what led to the wait, and not the wait.
+        python = next((index for index, frame in enumerate(self.frames) if frame.kind == "python"), len(inner))
+        return inner[: python + 1]
+
+    @property
     def _bootstrap(self) -> int:
         """The index of the frame in which the thread or the worker was started. Any beyond it are its parent's."""
         return next((i for i, text in enumerate(self.labels) if text.endswith(":_bootstrap")), len(self.frames))
+
+
+PARTS: dict[str, Callable[[Stack], Iterable[str]]] = {
+    "frames": lambda stack: set(stack.labels),
+    "at": lambda stack: stack.sites,
+    "calls": lambda stack: [stack.call] if stack.call else [],
+    "started_in": lambda stack: [] if stack.has_python else [stack.labels[index] for index in stack.telling[-1:]],
+    "inside": lambda stack: stack.wait_labels,
+    "innermost": lambda stack: stack.labels[:1],
+}
+"""The texts of a stack that a pattern is matched against, by the field of a rule or a signature that holds it."""
 
 
 class Stacks:
@@ -122,18 +143,24 @@ class Stacks:
         self.packages = {text.partition("-packages/")[2].partition("/")[0] for text in every}
         """The installed packages that any Python frame belongs to."""
         skipped = frozenset().union(*(self._labels.matching(pattern) for pattern in plumbing))
-        distinct = [Stack(frames, labels, skipped) for frames, labels in zip(numbers, labelled, strict=True)]
-        self.each = [distinct[number] for number in order]
+        self._distinct = [Stack(frames, labels, skipped) for frames, labels in zip(numbers, labelled, strict=True)]
+        self.each = [self._distinct[number] for number in order]
         """The stack for each of `all_frames`."""
-        self._index: dict[str, dict[str, list[Stack]]] = {"frames": {}, "at": {}, "calls": {}}
-        for stack in distinct:
-            for part, texts in (("frames", set(stack.labels)), ("at", stack.sites), ("calls", [stack.call])):
-                for each in texts:
-                    self._index[part].setdefault(each, []).append(stack)
-        self._calls = Labels(filter(None, self._index["calls"]))
+        self._index: dict[str, dict[str, list[Stack]]] = {}
+        self._calls = Labels(self._by_text("calls"))
+        self._found: dict[tuple[str, str], set[Stack]] = {}
 
     def having(self, part: str, pattern: str, limited: bool = False) -> set[Stack]:
-        """Return the stacks that the pattern matches: in any frame (`frames`), a site (`at`) or the call (`calls`)."""
-        index = self._index[part]
-        found = (self._calls if part == "calls" else self._labels).matching(pattern, limited)
-        return {stack for text in found for stack in index.get(text, ())}
+        """Return the stacks that the pattern matches in one of the `PARTS`. The set is shared, so do not change it."""
+        if (part, pattern) not in self._found:
+            texts = (self._calls if part == "calls" else self._labels).matching(pattern, limited)
+            self._found[part, pattern] = {stack for text in texts for stack in self._by_text(part).get(text, ())}
+        return self._found[part, pattern]
+
+    def _by_text(self, part: str) -> dict[str, list[Stack]]:
+        if part not in self._index:
+            index = self._index[part] = {}
+            for stack in self._distinct:
+                for text in PARTS[part](stack):
+                    index.setdefault(text, []).append(stack)
+        return self._index[part]

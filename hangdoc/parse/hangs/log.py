@@ -43,7 +43,7 @@ class Messages(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def known() -> Messages:
-    return msgspec.convert(load_own(Path(__file__).with_name("messages.yaml")), Messages)
+    return load_own(Path(__file__).with_name("messages.yaml"), Messages)
 
 
 class HangLog:

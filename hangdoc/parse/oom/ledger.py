@@ -46,7 +46,7 @@ class Ledger:
         if known.other_kill.search(line.text):
             self._kills_explained_until = number + _REACH
         for report in known.reports:
-            if match := report.match.search(line.text):
+            if match := report.pattern.search(line.text):
                 if report.presumed and report.stage == "kill" and number <= self._kills_explained_until:
                     return False
                 device = {"device": report.device} if report.device else {}

@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from hangdoc.formats.yaml_file import load_own
 
 _TERMINAL_CODES = re.compile(
@@ -15,6 +17,11 @@ _TERMINAL_CODES = re.compile(
 # Browsers make telephone links of long numbers, and GitHub makes links of paths.
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\((?:tel|https?):(?:[^()\s]|\(\d+\)){1,400}\)")
 _MAX_PREFIXES = 8
+
+
+class Prefix(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    match: str
 
 
 class Line(NamedTuple):
@@ -55,5 +62,5 @@ def clean(raw: bytes) -> Line:
 
 @functools.cache
 def _prefixes() -> tuple[re.Pattern[str], ...]:
-    rules = load_own(Path(__file__).with_name("prefixes.yaml"))
-    return tuple(re.compile(rule["match"], re.ASCII) for rule in rules)
+    rules = load_own(Path(__file__).with_name("prefixes.yaml"), tuple[Prefix, ...])
+    return tuple(re.compile(rule.match, re.ASCII) for rule in rules)

@@ -24,7 +24,7 @@ CHAIN = "\nDuring handling of the above exception, another exception occurred:\n
 @pytest.mark.parametrize("report", patterns().reports, ids=lambda report: report.example[:50])
 def test_each_pattern_reads_its_example(report):
     (event,) = read(report.example + "\n")
-    assert report.match.search(report.example)
+    assert report.pattern.search(report.example)
     assert event.severity == (report.stage if report.stage in ("warning", "kill") else "error")
     assert (event.library, event.presumed) == (report.library, report.presumed)
 

@@ -1,5 +1,5 @@
-# What a walk must know about the standard library and a few packages, because it happens in C or would lead from
-# anything to everything.
+# What a walk must know about the standard library, because it happens in C or would lead from anything to everything.
+# Other libraries add to this under `reach`, in their own files.
 # A callable or a class is named by the module that defines it, so `os.kill` is `posix.kill`.
 
 # What it means that the user's code gets hold of one of these callables.
@@ -65,9 +65,6 @@ uses:
 # These handlers of SIGINT do what Ctrl-C does to any program, and are left out.
 interrupts: [_signal.default_int_handler, asyncio.runners._on_sigint]
 
-# These handlers raise only to say that a worker has died, which is no way for a job to go on.
-reporters_of_failure: [torch.utils.data._utils.signal_handling.handler]
-
 # These callables return Python's handler of a signal.
 handler_getters: [signal.getsignal, _signal.getsignal]
 
@@ -93,10 +90,6 @@ inert_modules:
 # An installed package's replacement for one of these is followed only to its data.
 printers: [builtins.print, warnings.formatwarning]
 
-# These modules replace the `write` of the standard streams, to copy the output to a tracker. Through their functions
-# every thread that can print would reach all of the tracker. The stream itself is followed all the same.
-output_taps: [wandb.sdk.lib.console_capture]
-
 # These attributes and members of classes are never followed.
 ignored_attributes:
   threading.Thread: [_invoke_excepthook]
@@ -118,7 +111,6 @@ descriptor_attributes:
 pid_attributes:
   subprocess.Popen: pid
   multiprocessing.popen_fork.Popen: pid
-  psutil.Process: _pid
 
 # An instance can start a process, unless it has the attribute given here.
 starters:
@@ -145,9 +137,6 @@ counts:
   [_ident, _native_id, interval, _value, _initial_value, _parties, _state, _count, _timeout, maxsize, unfinished_tasks,
    level, backupCount, flushLevel, capacity, facility, _maxsize, _unfinished_tasks, _timer_cancelled_count, _internal_fds,
    _thread_id, _max_workers, _queue_count, _max_tasks_per_child, _processes, _maxtasksperchild]
-
-# The objects of these modules' C types count as constants. They hold plain data, and share one pool among all packages.
-constant_modules: [google._upb._message, google.protobuf.pyext._message]
 
 # The buffers of the C types of these modules hold no objects, only what was left in that memory before.
 without_buffers:

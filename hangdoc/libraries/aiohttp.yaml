@@ -1,0 +1,3 @@
+library: aiohttp
+packages: [aiohttp]
+roles: {request: [{frames: '/aiohttp/web_protocol\.py:_handle_request$'}]}

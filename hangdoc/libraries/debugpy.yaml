@@ -1,0 +1,3 @@
+library: debugpy
+packages: [debugpy]
+roles: {by-design: [{frames: '/(pydevd|debugpy)[^:\n]*:_?do_wait_suspend$'}]}

@@ -1,0 +1,4 @@
+library: deepspeed
+packages: [deepspeed]
+distributions: deepspeed
+roles: {launcher: [{frames: '/deepspeed/launcher/launch\.py:main$'}]}

@@ -1,0 +1,2 @@
+library: hypercorn
+roles: {request: [{frames: '/hypercorn/app_wrappers\.py:__call__$'}]}

@@ -1,0 +1,2 @@
+library: psutil
+reach: {pid_attributes: {psutil.Process: _pid}}

@@ -1,0 +1,2 @@
+library: sanic
+roles: {request: [{frames: '/sanic/app\.py:handle_request$'}]}

@@ -1,0 +1,2 @@
+library: starlette
+roles: {request: [{frames: '/starlette/routing\.py:handle$'}]}

@@ -1,0 +1,3 @@
+library: tornado
+packages: [tornado]
+roles: {request: [{frames: '/tornado/web\.py:_execute$'}]}

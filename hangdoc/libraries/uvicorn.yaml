@@ -1,0 +1,2 @@
+library: uvicorn
+roles: {request: [{frames: '/uvicorn/protocols/[^:\n]*:run_asgi$'}]}
