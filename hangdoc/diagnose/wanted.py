@@ -32,7 +32,7 @@ class Wanted:
         return self._movers(self._evidence.dependencies)
 
     def steppers(self) -> list[int]:
-        """Return the processes whose steps could speak for the job: those whose main threads it is known to wait for."""
+        """Return the processes whose steps could speak for the job, since it is known to wait for them."""
         graph, first = self._inquiry.graph, starts(self._inquiry)[:MOST_STEPPERS]
         awaited = (node for start in first for node in graph.awaited_with_writers(self._job, start))
         pids = (node.pid for node in awaited if node.is_main and node.process.python and not node.in_background)

@@ -58,7 +58,7 @@ RETURNS = {12: (83, 121), 13: (36, 103), 14: (35,), 15: (33,)}.get(
 )
 FUNCTION, METHOD, BUILT_IN = type(lambda: None), type((lambda _: None).__get__(0)), type(len)
 
-DEAD_THREADS: "list[tuple[str, list[tuple[CodeType, str]], list[object]]]" = []
+DEAD_THREADS: "list[tuple[str, list[tuple[CodeType, str]], list[Any]]]" = []
 """For each of the latest threads that died: its name, each frame's code with the address of its globals, and weak
 references to what it held. hangdoc reads this from outside, to learn whether such a thread could have ended a wait."""
 

@@ -4,6 +4,7 @@ library: concurrent
 roles:
   awaits-result:
     - calls: '/concurrent/futures/_base\.py:(result|exception|wait|as_completed|result_iterator|_result_or_cancel)\b'
+  awaits-future: [{calls: '/concurrent/futures/_base\.py:result > wait$'}]
   task: [{frames: '/concurrent/futures/(thread\.py:run|process\.py:_process_worker)$'}]
 
 plumbing: ['(^|/)concurrent/futures/_base\.py:']

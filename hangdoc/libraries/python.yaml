@@ -12,7 +12,7 @@ roles:
     - at: '(^|/)code\.py:(raw_input|interact)$|/_pyrepl/'
     - at: '(^|/)socketserver\.py:serve_forever$'
   awaits-result: [{calls: '/queues?\.py:join\b'}]
-  event-wait: [{calls: '/threading\.py:wait > wait$'}]
+  event-wait: [{calls: '/threading\.py:wait > wait$'}, {at: '/asyncio/locks\.py:wait$'}]
   event-loop: [{at: '/asyncio/base_events\.py:_run_once$|/asyncio/runners\.py:run$', wait: [poll]}]
   alarm: [{calls: '/threading\.py:_bootstrap > _bootstrap_inner > run > wait > wait$'}]
   exiting: [{frames: '/threading\.py:_shutdown$|!(_?Py_Finalize(Ex)?|atexit_callfuncs)$'}]

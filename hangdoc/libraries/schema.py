@@ -25,6 +25,7 @@ Role = Literal[
     "launcher",  # However it waits or polls, it waits for its children.
     "awaits-result",  # Its wait has no owner, but is plainly for other threads' work.
     "task",  # It is a pool's worker that has something to do.
+    "awaits-future",
     "event-wait",
     "event-loop",
     "alarm",  # It is a pending `threading.Timer`.

@@ -1,4 +1,4 @@
-"""Evidence that is not about a main thread: a ring or a request that is stuck beside it, and the mark of `--progress`."""
+"""Evidence on the whole job: a ring or a request that is stuck beside its main threads, and `--progress`."""
 
 import math
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""All that bears on the verdict on one main thread: its wakers, its faults and its progress. Each is found on demand."""
+"""All that bears on the verdict on one main thread: its wakers, its faults and its progress."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property

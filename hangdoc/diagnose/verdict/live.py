@@ -1,4 +1,4 @@
-"""What is live beside a wait, which is whatever runs, has a timer or listens to the outside; and what rests by design."""
+"""What is live beside a wait (it runs, has a timer or listens to the outside), and what rests by design."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -44,7 +44,7 @@ def users_beside(job: Job, dependencies: Dependencies) -> Iterator[tuple[Node, s
 
 
 def parked_main(waits: Waits, awaited: list[Node]) -> Node | None:
-    """Return the main thread, among these, that waits for an event, a signal or a future which no work will complete."""
+    """Return the main thread, among these, whose event, signal or future no work will complete."""
     if any(node.works_for or node.awaits_workers or not node.roles.isdisjoint(FOR_WORK) for node in awaited):
         return None
     for main in (node for node in awaited if node.is_main and node.thread.sought and not node.in_background):
@@ -63,10 +63,16 @@ def _parks(job: Job, main: Node) -> bool:
     if "event-loop" in main.roles:
         tasks = [task for task in job.tasks if job.loop_of(task) is main]
         listens = any(channel.peers != (main.pid,) for channel in main.wait.channels)
-        return main.process.tasks is not None and not listens and all("awaits-event" in task.roles for task in tasks)
+        return main.process.tasks is not None and not listens and all(map(_task_parks, tasks))
     if "awaits-future" in main.roles:  # Beside a pool, it is the result of some task.
-        return not any("in-executor" in node.roles for node in job.living[main.pid])
+        python = (node for node in job.living[main.pid] if node.stack.has_python)
+        return not any("task" in node.roles or node.only_passes_on for node in python)
     return main.wait.kind == "signal" or ("event-wait" in main.roles and "awaits-result" not in main.roles)
+
+
+def _task_parks(node: Node) -> bool:
+    awaits_bare_future = node.task and node.task.waits == "future" and node.stack.site in node.stack.users[:1]
+    return bool(awaits_bare_future) or "event-wait" in node.roles
 
 
 def resting(waits: Waits, start: Vertex, dependencies: Dependencies, quiet: float) -> Origin | None:
