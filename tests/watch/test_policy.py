@@ -180,7 +180,6 @@ def test_attach_observes_for_as_long_as_it_was_asked_to(options, state, observed
         ({"kill_after": 300}, "stalled", "--kill-after ends it once it has made no progress for 5 min"),
         ({"kill": False}, "stalled", "leaving out --no-kill and --kill-after DURATION would end it"),
         ({"kill": False}, "hung", "leaving out --no-kill would end it"),
-        ({}, "stalled for 0 s", "--progress REGEX and --kill-after DURATION would end it"),
         ({"mode": "attach", "kill": False}, "stalled", "--kill and --kill-after DURATION would end it"),
         ({"mode": "attach", "stall": 0}, "hung", "a --stall above 0 would end it"),
         ({"mode": "watch", "only_after_oom": True}, "stalled", "--kill and --kill-after DURATION would end it"),

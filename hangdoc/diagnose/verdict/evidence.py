@@ -144,14 +144,15 @@ class Evidence:
 
     @cached_property
     def beside_parked(self) -> list[Node]:
-        """If a main thread is parked, the job's other threads, provided that anything in the job is live."""
+        """If a main thread is parked, the job's other threads, provided that any of them is live."""
         main = None if self.inquiry.assume_worst else live.parked_main(self.inquiry, self.awaited)
         if not main:
             return []
-        others = [node for node in live.unlisted_threads(self.job, [main.pid]) if node is not main]
-        hears = any(wakers.signals for wakers in self.dependencies.vertices.values())
-        is_alive = hears or any(live.is_live(node) or self.is_recent(node.last_progress) for node in others)
-        return [*others, main] if is_alive and not self.fault else []
+        # Until a native thread's stack has been read, the catalogue cannot list it.
+        threads = live.unlisted_threads(self.job, [main.pid])
+        others = [node for node in threads if node is not main and (node.stack.frames or node.is_main)]
+        is_alive = any(live.is_live(node) or self.is_recent(node.last_progress) for node in others)
+        return others if is_alive and not self.fault else []
 
     @cached_property
     def strangers(self) -> list[Origin]:
