@@ -26,7 +26,16 @@ Field = tuple[str | int, ...]
 
 def load_own(path: Path, shape: type[Shape]) -> Shape:
     """Load a file that ships with hangdoc, without the checks for a user's: the tests have checked it."""
-    return msgspec.convert(yaml.load(path.read_bytes(), Loader=LOADER), shape)
+    return msgspec.convert(_plain(yaml.compose(path.read_bytes(), Loader=LOADER)), shape)
+
+
+def _plain(node: yaml.Node) -> object:
+    """Return what `yaml.load` would, in less time: a watcher reads dozens of files as it starts."""
+    if isinstance(node, yaml.MappingNode):
+        return {key.value: _plain(value) for key, value in node.value}
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(each) for each in node.value]
+    return node.value if node.tag.endswith(":str") else yaml.constructor.SafeConstructor().construct_object(node)
 
 
 class YamlFile:

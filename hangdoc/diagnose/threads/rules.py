@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from hangdoc.diagnose.threads.labels import Labels
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
+from hangdoc.formats.patterns import built_in
 from hangdoc.libraries.schema import Rule
 from hangdoc.model.snapshot import Process, Thread, WaitKind
 
@@ -34,8 +35,14 @@ def meets(rule: Rule, traits: Traits, stacks: Stacks, limited: bool = False) -> 
     """Return whether a thread meets a rule. A `limited` rule, one that a user wrote, may raise CutOff."""
     if traits.wait and ((rule.wait and traits.wait not in rule.wait) or rule.timed not in (None, traits.timed)):
         return False
-    for pattern, text in ((rule.name, traits.name), (rule.program, traits.program)):
-        if pattern and not (text and Labels([text]).matching(pattern, limited)):
-            return False
-    stack = traits.stack
-    return all(stack.frames and stack in stacks.having(*each, limited) for each in rule.frame_patterns())
+    if rule.name and not _is_named(rule.name, traits.name, limited):
+        return False
+    if rule.program and not _is_named(rule.program, traits.program, limited):
+        return False
+    if not traits.stack.frames:
+        return not rule.frame_patterns()  # So no pattern is compiled for a thread whose stack has not been read.
+    return all(traits.stack in stacks.having(field, pattern, limited) for field, pattern in rule.frame_patterns())
+
+
+def _is_named(pattern: str, name: str, limited: bool) -> bool:
+    return bool(name and (Labels([name]).matching(pattern, limited) if limited else built_in(pattern).search(name)))
