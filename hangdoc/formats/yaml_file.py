@@ -29,7 +29,7 @@ def load_own(path: Path, shape: type[Shape]) -> Shape:
     return msgspec.convert(_plain(yaml.compose(path.read_bytes(), Loader=LOADER)), shape)
 
 
-def _plain(node: yaml.Node) -> object:
+def _plain(node: Any) -> object:
     """Return what `yaml.load` would, in less time: a watcher reads dozens of files as it starts."""
     if isinstance(node, yaml.MappingNode):
         return {key.value: _plain(value) for key, value in node.value}
