@@ -40,6 +40,10 @@ class Reach(Record, frozen=True, omit_defaults=True):
     """Whether a handler can call `sys.exit`. It is never set for a thread."""
     users_code: bool = False
     """Whether it could come to run code that lies outside the installed packages and the standard library."""
+    guessed_ends: tuple[str, ...] = ()
+    """Those of `ends` that count only because it holds an integer which is their descriptor's number."""
+    guessed_unlocks: bool = False
+    """The same for `unlocks`."""
     partial: bool = False
     """Whether this is only what was seen, by a walk that was cut short or met code which can find anything."""
 

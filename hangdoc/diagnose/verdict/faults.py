@@ -20,7 +20,8 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
         return "out-of-memory"
     events = [event for event in scope.events if _is_tied(waits, event, tied)]
     matches = Matcher(job, replace(scope, events=events)).every_match(signatures)
-    return next((match.signature.id for match in matches if not match.stale and nodes & _about(match, scope)), "")
+    found = [match for match in matches if not match.stale and nodes & _about(match, scope)]
+    return max(found, key=lambda match: match.priority).signature.id if found else ""
 
 
 def _about(match: Match, scope: MatchScope) -> set[Node]:

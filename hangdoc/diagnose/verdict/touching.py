@@ -177,22 +177,29 @@ def is_a_librarys(node: Node, apart_from: frozenset[str]) -> bool:
 def _could(reach: Reach | None, subject: Subject) -> bool:
     if reach is None or subject.stale or (reach.native and subject.open_to_native):
         return True
-    return reaches(reach, subject) or (subject.kind == "anything" and reach != Reach(users_code=reach.users_code))
+    match subject.kind:
+        case "channel":
+            return not subject.names.isdisjoint(reach.ends)
+        case "file lock":
+            return reach.unlocks
+        case "process" if reach.signals or any(end.endswith("ptmx") for end in reach.ends):
+            return True  # Closing a process's terminal sends it SIGHUP.
+        case "anything":
+            return reach != Reach(users_code=reach.users_code)
+    return reaches(reach, subject)
 
 
 def reaches(reach: Reach, subject: Subject) -> bool:
-    """Return whether something in this reach is the subject. Python objects are asked for by the waiter's id."""
+    """Return whether the subject was seen in this reach. Python objects are asked for by the waiter's id."""
     match subject.kind:
         case "native" | "workers":
             return not subject.names.isdisjoint(reach.packages)
         case "channel":
-            return not subject.names.isdisjoint(reach.ends)
+            return not subject.names.isdisjoint({*reach.ends} - {*reach.guessed_ends})
         case "semaphore":
             return not subject.names.isdisjoint(reach.semaphores)
         case "file lock":
-            return reach.unlocks
+            return reach.unlocks and not reach.guessed_unlocks
         case "process":
-            # Closing a process's terminal sends it SIGHUP.
-            hangs_up = any(end.endswith("ptmx") for end in reach.ends)
-            return (reach.signals and not reach.partial) or hangs_up or not subject.names.isdisjoint(reach.children)
+            return not subject.names.isdisjoint(reach.children)
     return False

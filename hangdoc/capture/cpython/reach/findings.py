@@ -83,7 +83,10 @@ class Findings:
         def numbers(kind: str) -> set[int]:
             return {int(mark.value) for mark in marks if mark.kind == kind}
 
-        descriptors = numbers(nodes.DESCRIPTOR)
+        def ends(descriptors: set[int]) -> set[str]:
+            return {target for target in map(self._target, descriptors) if target.startswith(ENDS)}
+
+        held, descriptors = numbers(nodes.DESCRIPTOR) & self._descriptors, numbers(nodes.DESCRIPTOR)
         if nodes.RAW_DESCRIPTORS in marks:
             descriptors |= numbers(nodes.NUMBER) | numbers(nodes.CONSTANT)
         elif nodes.WRAPS_DESCRIPTORS in marks:
@@ -101,11 +104,14 @@ class Findings:
             woken += [tid for tid, goals in self._goals.items() if goals is None]
         if len(woken) > MOST_WOKEN:
             return Found(None, nodes.TOO_LARGE)
+        unlocks = any(map(self._holds_lock, descriptors))
         reach = Reach(
             threads=tuple(sorted(tid for tid in woken if tid != walker)),
             descriptors=tuple(sorted(descriptors)),
-            ends=tuple(sorted({target for target in map(self._target, descriptors) if target.startswith(ENDS)})),
-            unlocks=any(map(self._holds_lock, descriptors)),
+            ends=tuple(sorted(ends(descriptors))),
+            guessed_ends=tuple(sorted(ends(descriptors) - ends(held))),
+            unlocks=unlocks,
+            guessed_unlocks=unlocks and not any(map(self._holds_lock, held)),
             semaphores=tuple(sorted(numbers(nodes.SEMAPHORE))),
             children=tuple(sorted(self._pids.get(child, child) for child in numbers(nodes.CHILD))),
             packages=tuple(sorted(packages)),
