@@ -17,7 +17,10 @@ def beat():
         print("alive", flush=True)
         time.sleep(0.2)
     {}.put(1)
-threading.Thread(target=beat, daemon=True).start()
+def produce():
+    batches.put(1 / 0)
+for target in (beat, produce):
+    threading.Thread(target=target, daemon=True).start()
 batches.get()
 """
 SERVICE = """
@@ -62,8 +65,13 @@ def test_a_heartbeat_that_can_wake_the_job_spares_it_on_any_python(jobs, version
     ("wait", "expected"),
     [
         ("threading.Event().wait()", "idle"),
-        ("done = threading.Event()\ntry:\n    done.wait()\nexcept KeyboardInterrupt:\n    pass", "stalled"),
-        ("done = threading.Event()\ndone.wait()", "hung"),
+        ("def rest(event):\n    event.wait()\nrest(threading.Event())", "idle"),
+        ("import signal\nsignal.pause()", "idle"),
+        ("import concurrent.futures\nconcurrent.futures.Future().result()", "idle"),
+        ("import asyncio\nasync def main():\n    await asyncio.Future()\nasyncio.run(main())", "idle"),
+        ("import asyncio\nasync def main():\n    await asyncio.Event().wait()\nasyncio.run(main())", "idle"),
+        ("import asyncio\nasync def main():\n    await asyncio.Queue().get()\nasyncio.run(main())", "stalled"),
+        ("import queue\nqueue.Queue().get()", "stalled"),
     ],
 )
 def test_a_service_may_park_its_main_thread(jobs, wait, expected):
@@ -72,13 +80,13 @@ def test_a_service_may_park_its_main_thread(jobs, wait, expected):
     assert attach(jobs, job.pid, "--stall", "2")["verdict"] == expected
 
 
-@pytest.mark.parametrize(("action", "expected"), [("stop.set()", "stalled"), ("noted.append(1)", "hung")])
+@pytest.mark.parametrize(("action", "expected"), [("stop.set()", "waker"), ("noted.append(1)", "no-fault")])
 def test_a_handler_for_ctrl_c_is_read_like_any_other(jobs, action, expected):
     source = "import signal, threading\nstop, noted = threading.Event(), []\n"
     source += f"signal.signal({signal.SIGINT}, lambda *_: {action})\nprint('ready', flush=True)\nstop.wait()"
     job = jobs.python(source).says("ready")
 
-    assert attach(jobs, job.pid, "--stall", "1")["verdict"] == expected
+    assert attach(jobs, job.pid, "--stall", "1")["rule"] == expected
 
 
 def test_a_worker_that_has_yet_to_fetch_its_socket_spares_the_job(jobs):
@@ -125,7 +133,7 @@ def test_a_user_can_list_a_library_whose_reach_is_unknown(jobs):
     beacon = "import threading, time\ndef pulse(job):\n    while True:\n        time.sleep(0.2)\n"
     jobs.script(beacon, "site-packages/beacon/__init__.py")
     source = "import queue, sys, threading\nsys.path.append('site-packages')\nimport beacon\nbatches = queue.Queue()\n"
-    source += "threading.Thread(target=beacon.pulse, args=(batches,), daemon=True).start()\n"
+    source += "threading.Thread(target=beacon.pulse, args=(sys.modules,), daemon=True).start()\n"
     source += "print('ready', flush=True)\nbatches.get()"
     job = jobs.python(source).says("ready")
     listed = attach(jobs, job.pid, "--stall", "1", "--signatures", jobs.script(ENTRY, "beacon.yaml"))
@@ -195,13 +203,14 @@ def test_a_busy_bystander_does_not_hide_a_stall_from_a_parent_that_reads_the_out
     assert (status(job), {report["verdict"] for report in reports(jobs)}) == (0, {"stalled"}), job.output
 
 
-@pytest.mark.parametrize(("value", "expected"), [("write_end", 0), ("None", 124)])
+@pytest.mark.parametrize(("value", "expected"), [("write_end", "waker"), ("None", "no-fault")])
 def test_a_descriptor_that_the_job_keeps_on_a_librarys_object_is_reached(jobs, value, expected):
     source = f"""
         import os, queue, threading, time
         mailbox = queue.Queue()
         def deliver():
-            time.sleep({500 if expected else 5})
+            while not os.path.exists("done"):
+                time.sleep(0.2)
             os.write(mailbox.pending, b"x")
         def main():
             read_end, write_end = os.pipe()
@@ -210,5 +219,6 @@ def test_a_descriptor_that_the_job_keeps_on_a_librarys_object_is_reached(jobs, v
             os.read(read_end, 1)
         main()
     """
+    run_python(jobs, source, "--stall", "1").says("Report:")
 
-    assert status(run_python(jobs, source, "--stall", "1")) == expected
+    assert reports(jobs)[0]["rule"] == expected

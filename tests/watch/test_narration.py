@@ -27,7 +27,8 @@ def test_each_look_is_logged_with_what_moved_the_verdict_the_action_and_the_next
 
     assert status(job) == 0
     line = (
-        r"^hangdoc -v: pid \d+ at [\d.]+ s: .*worker \[redacted] \(\d+\) computed; verdict: working; action: wait; next"
+        r"^hangdoc -v: pid \d+ at [\d.]+ s: .*worker \[redacted] \(\d+\) computed; verdict: working; rule: moves;"
+        r" action: wait; next"
     )
     assert re.search(line + r" look in [\d.]+ s$", job.output, re.MULTILINE)
     assert "py-spy" not in job.output

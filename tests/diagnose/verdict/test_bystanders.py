@@ -19,6 +19,7 @@ STEP = (
 )
 TICKING, COMPUTING = Activity(ran=0), Activity(ran=0, computed=0)
 NOTHING, THE_WAIT = Reach(), Reach(threads=(10,))
+DEATH = Event("thread-exception", 10, 300, reach=THE_WAIT)
 LISTENER = (Channel("listener", outside=True),)
 OWN_PIPE = (Channel("pipe", "pipe:[1]", (10,), far="pipe:[1]"),)
 
@@ -34,7 +35,8 @@ def beside(reach, kind="sleep", *frames, activity=TICKING, tid=11, **wait):
 
 
 def verdict(*processes, **facts):
-    return diagnose(snapshot(*processes, **facts)).verdict
+    """A thread that could have ended the wait has died, so the job is hung unless something else may end it."""
+    return diagnose(snapshot(*processes, **{"history": (DEATH,)} | facts)).verdict
 
 
 @pytest.mark.parametrize(
@@ -110,7 +112,7 @@ def test_only_a_verified_owner_stands_alone(inferred, reach, expected):
 def test_a_handler_counts_for_what_it_can_do(frames, name, reach, expected):
     job = process(thread(10, "lock", *frames), handlers=(Handler(name, reach),), catches=(name,))
 
-    assert verdict(job, history=(Event("thread-exception", 10, 300),)) == expected
+    assert verdict(job) == expected
 
 
 @pytest.mark.parametrize(("self_pipe", "expected"), [(True, "stalled"), (False, "hung")])
@@ -118,13 +120,6 @@ def test_any_handler_wakes_a_wait_on_a_pipe_that_signals_are_written_to(self_pip
     main = thread(10, "poll", channels=(replace(OWN_PIPE[0], self_pipe=self_pipe),))
 
     assert verdict(process(main, handlers=(Handler("TERM", NOTHING),), catches=("TERM",))) == expected
-
-
-@pytest.mark.parametrize(("parked", "expected"), [("for good", "idle"), ("for an interrupt", "stalled"), ("", "hung")])
-def test_a_parked_main_thread_leaves_the_job_to_the_others(parked, expected):
-    server = beside(NOTHING, "read", channels=LISTENER)
-
-    assert verdict(process(thread(10, "lock", *EVENT_WAIT), server, parked=parked)) == expected
 
 
 def test_a_thread_that_polls_may_be_waiting_for_any_other_to_finish():
@@ -245,13 +240,14 @@ def test_a_compiled_handler_may_end_any_wait_but_one_on_a_python_object(main, ex
 
 @pytest.mark.parametrize(
     ("poller", "quiet", "expected"),
-    [(THE_WAIT, 300, ("working", 0)), (THE_WAIT, 600, ("stalled", 0)), (NOTHING, 300, ("hung", 300))],
+    [(THE_WAIT, 300, ("working", False)), (THE_WAIT, 600, ("stalled", True)), (NOTHING, 300, ("hung", False))],
 )
 def test_work_that_a_waker_may_poll_for_is_reported_late_and_never_counts_towards_kill_after(poller, quiet, expected):
     worker = beside(NOTHING, "running", tid=12, activity=COMPUTING)
-    diagnosis = diagnose(snapshot(process(thread(10, "lock", *QUEUE_GET), beside(poller), worker), observed=quiet))
+    job = process(thread(10, "lock", *QUEUE_GET), beside(poller), worker)
+    diagnosis = diagnose(snapshot(job, observed=quiet, history=(DEATH,)))
 
-    assert (diagnosis.verdict, diagnosis.stalled_for) == expected
+    assert (diagnosis.verdict, diagnosis.still_works) == expected
 
 
 @pytest.mark.parametrize(

@@ -131,14 +131,18 @@ def gravity_of(job):
     return 0 if found.aside else GRAVITY.get(found.verdict, 0)
 
 
-def test_a_job_is_beyond_waking_exactly_when_no_path_leads_to_a_waker():
+def test_a_job_is_ended_only_if_no_path_leads_to_a_waker_and_always_if_nothing_is_live():
     seen = Counter()
 
     @seeded
     @given(jobs())
     def check(job):
-        seen[diagnose(job).verdict] += 1
-        assert bool(gravity_of(job)) == (job.processes[0].pid not in can_run(job))
+        found, able = diagnose(job), can_run(job)
+        seen[found.verdict] += 1
+        if job.processes[0].pid in able:
+            assert not gravity_of(job)
+        else:
+            assert gravity_of(job) or (found.rule == "no-fault" and able)
 
     check()
     assert min(seen[verdict] for verdict in ("working", "idle", "stalled", "hung", "deadlocked")) >= 10

@@ -79,7 +79,10 @@ def test_an_accelerator_counts_until_it_was_seen_idle_for_the_stall(gpu, expecte
 
 
 def test_a_process_that_is_not_waited_on_hides_no_hang():
-    assert verdict(process(thread(10)), process(thread(20, "running", activity=COMPUTING), ppid=10)) == "hung"
+    other = process(thread(20, "running", activity=COMPUTING), ppid=10)
+
+    assert verdict(process(thread(10)), other) == "stalled"
+    assert verdict(process(thread(10, "rlock", holder_gone=True)), other) == "hung"
 
 
 def ranks(**facts):

@@ -1,0 +1,233 @@
+"""Each rule of the table has a job that it alone decides, and the manual has the same rows."""
+
+import re
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from hangdoc.diagnose.assessment import Assessment
+from hangdoc.diagnose.diagnosis import diagnose
+from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.diagnose.verdict import table
+from hangdoc.model.reach import Handler, Reach
+from hangdoc.model.snapshot import Activity, Alarm, Channel, Event, Frame, Gpu, Pace, Task
+from tests.diagnose.snapshots import snapshot, thread
+from tests.diagnose.verdict.test_bystanders import (
+    COMPUTING,
+    DEATH,
+    EVENT_WAIT,
+    LISTENER,
+    NOTHING,
+    OWN_PIPE,
+    QUEUE_GET,
+    SITE,
+    STEP,
+    THE_WAIT,
+    TICKING,
+    beside,
+    process,
+)
+
+WAITING, PARKED = thread(10, "lock", *QUEUE_GET), thread(10, "lock", *EVENT_WAIT)
+CUT_SHORT = Reach(partial=True)
+POLLING = thread(10, "sleep", timed=True, activity=TICKING)
+RING = (thread(10, "lock", holder=12, inferred=True), thread(12, "lock", holder=10, inferred=True))
+SIDE_RING = (thread(20, "mutex", holder=21), thread(21, "mutex", holder=20))
+WORKING = thread(10, "running", activity=COMPUTING)
+WORKER = beside(NOTHING, "running", tid=12, activity=COMPUTING)
+ON_DEVICE = thread(10, "running", activity=Activity(0, 0, 300, spinning=True, in_driver=True))
+PACE = Pace("step", step=66, rate=20, longest=0.2, current=200, since_work=200, polling_for=200)
+LOST_REQUEST = Task(
+    1, frames=(Frame("python", "run_asgi", f"{SITE}/uvicorn/protocols/http.py"),), loop=10, waits="future"
+)
+LOST_REQUEST = replace(LOST_REQUEST, abandoned=True, unchanged_for=100)
+SERVING = thread(10, "poll", "asyncio/base_events.py:_run_once", channels=LISTENER)
+EXIT_ON_OOM = (Event("exception", 10, 700, out_of_memory=True),)
+
+
+def stranger(reach=CUT_SHORT, kind="sleep", package="beacon", **state):
+    return beside(reach, kind, f"{SITE}/{package}/client.py:pulse", **state)
+
+
+def job(*threads, history=(), observed=300, mark=None, **facts):
+    return snapshot(process(*threads, **facts), history=history, observed=observed, since_progress_mark=mark)
+
+
+JOBS = {
+    "ring": job(*RING, stranger(), observed=1),
+    "overdue-step": job(POLLING, pace=PACE),
+    "long-exit": job(thread(10, "running", "threading.py:_shutdown", activity=COMPUTING), history=EXIT_ON_OOM),
+    "moves": job(replace(POLLING, activity=Activity(0, None, 0))),
+    "polls-in-vain": job(thread(10, "sleep", f"{SITE}/filelock/_api.py:acquire", timed=True, activity=TICKING)),
+    "rests": job(POLLING),
+    "has-moved": job(replace(WAITING, activity=Activity(30, None, 30))),
+    "steps": job(replace(WAITING, wait=replace(WAITING.wait, timed=True)), pace=replace(PACE, current=1, since_work=1)),
+    "parked-beside-work": job(PARKED, WORKER),
+    "parked": job(PARKED, beside(NOTHING, "read", channels=LISTENER)),
+    "peer-missing": replace(job(ON_DEVICE, rank=0, world_size=2, devices=("accelerator",)), lost_ranks=(1,)),
+    "device": job(ON_DEVICE, devices=("accelerator",), gpu=Gpu(True)),
+    "long-polled-work": job(WAITING, beside(THE_WAIT), WORKER, observed=600),
+    "polled-work": job(WAITING, beside(THE_WAIT), WORKER),
+    "stranger-works": job(WAITING, stranger(kind="running", activity=COMPUTING)),
+    "waker": job(WAITING, beside(THE_WAIT), history=(DEATH,)),
+    "deadline": job(WAITING, alarm=Alarm(100)),
+    "nothing-live": job(WAITING),
+    "no-fault": job(WAITING, beside(NOTHING)),
+    "stranger": job(WAITING, stranger(), history=(DEATH,)),
+    "fault": job(WAITING, stranger(), history=(DEATH,), observed=600),
+    "progress-missing": job(WORKING, mark=100),
+    "request-stuck": job(SERVING, tasks=(LOST_REQUEST,)),
+    "side-request": job(replace(SERVING, activity=COMPUTING), tasks=(LOST_REQUEST,)),
+    "side-ring": job(WORKING, *SIDE_RING),
+    "side-ring-suspected": job(
+        WORKING, *(replace(t, wait=replace(t.wait, kind="lock", inferred=True)) for t in SIDE_RING)
+    ),
+}
+RULES = (*table.OF_A_MAIN_THREAD, *table.OF_THE_JOB)
+
+
+def outcome(given):
+    found = Assessment(given, Catalogue()).outline
+    return found.verdict, found.aside
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)
+def test_without_its_rule_a_job_has_another_verdict(rule, monkeypatch):
+    given = JOBS[rule.id]
+    found, before = diagnose(given), outcome(given)
+    last = table.Rule("none", "working", lambda _: True)
+    monkeypatch.setattr(table, "OF_THE_JOB", [each for each in table.OF_THE_JOB if each is not rule])
+    monkeypatch.setattr(table, "OF_A_MAIN_THREAD", [*(e for e in table.OF_A_MAIN_THREAD if e is not rule), last])
+
+    assert (found.rule, found.verdict) == (rule.id, rule.verdict)
+    assert outcome(given) != before
+
+
+def test_the_manual_has_the_same_rows_in_the_same_order():
+    text = (Path(__file__).parents[3] / "docs/verdicts.md").read_text()
+
+    assert re.findall(r"(?m)^\| `([a-z-]+)` \|.*\| `(\w+)`[^|]*\|$", text) == [(r.id, r.verdict) for r in RULES]
+
+
+@pytest.mark.parametrize(
+    ("other", "with_fault", "late_with_fault", "with_none"),
+    [
+        (stranger(NOTHING), "hung", "hung", "hung"),
+        (beside(None, "lock", f"{SITE}/tqdm/_monitor.py:run", timed=True), "hung", "hung", "hung"),
+        (beside(NOTHING), "hung", "hung", "stalled"),
+        (stranger(Reach(users_code=True)), "hung", "hung", "stalled"),
+        (stranger(), "stalled", "hung", "stalled"),
+        (stranger(kind="read", channels=LISTENER, activity=Activity(0, None, 0)), "stalled", "hung", "stalled"),
+        (replace(thread(11, "poll", f"{SITE}/beacon/core.so!run", timed=True)), "stalled", "hung", "stalled"),
+        (stranger(None), "stalled", "stalled", "stalled"),
+        (stranger(replace(THE_WAIT, partial=True)), "stalled", "stalled", "stalled"),
+        (beside(THE_WAIT, "lock", f"{SITE}/tqdm/_monitor.py:run", timed=True), "stalled", "stalled", "stalled"),
+        (beside(CUT_SHORT), "stalled", "stalled", "stalled"),
+    ],
+    ids=[
+        "a library's, cleared",
+        "listed",
+        "the user's, cleared",
+        "a library's that calls the user's code, cleared",
+        "a stranger",
+        "a stranger with traffic",
+        "a native stranger",
+        "a library's that was not walked",
+        "a library's, seen by a walk that was cut short",
+        "listed, and seen",
+        "the user's, not cleared",
+    ],
+)
+def test_what_is_live_and_whether_there_is_a_fault_decide(other, with_fault, late_with_fault, with_none):
+    jobs = (
+        job(WAITING, other, history=(DEATH,)),
+        job(WAITING, other, history=(DEATH,), observed=600),
+        job(WAITING, other, observed=6000),
+    )
+
+    assert [diagnose(each).verdict for each in jobs] == [with_fault, late_with_fault, with_none]
+
+
+@pytest.mark.parametrize(("package", "expected"), [("beacon", "hung"), ("client", "stalled")])
+def test_a_librarys_thread_is_no_stranger_to_a_wait_inside_that_library(package, expected):
+    main = thread(10, "lock", *QUEUE_GET[:2], f"{SITE}/client/api.py:fetch", QUEUE_GET[2])
+
+    assert diagnose(job(main, stranger(package=package), history=(DEATH,), observed=600)).verdict == expected
+
+
+@pytest.mark.parametrize(("guessed", "expected"), [(("pipe:[1]",), "hung"), ((), "stalled")])
+def test_a_number_that_matches_a_descriptor_makes_a_stranger_and_no_waker(guessed, expected):
+    other = stranger(Reach(ends=("pipe:[1]",), guessed_ends=guessed))
+
+    assert (
+        diagnose(job(thread(10, "read", channels=OWN_PIPE), other, history=(DEATH,), observed=600)).verdict == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("main", "event", "expected"),
+    [
+        (WAITING, DEATH, "thread-died"),
+        (WAITING, replace(DEATH, reach=NOTHING), ""),
+        (WAITING, replace(DEATH, reach=None), ""),
+        (WAITING, replace(DEATH, age=9000), ""),
+        (thread(10, "futex", *STEP), replace(DEATH, reach=Reach(packages=("tensorflow",))), "thread-died"),
+        (thread(10, "futex", *STEP), replace(DEATH, reach=Reach(packages=("requests",))), ""),
+        (thread(10, "read", channels=OWN_PIPE), Event("death", 20, 300, "SIGKILL", parent=10), "process-died"),
+        (WAITING, Event("death", 20, 300, "SIGKILL", parent=10), ""),
+    ],
+)
+def test_a_death_is_a_fault_only_if_the_wait_is_tied_to_it_and_the_job_did_not_get_past_it(main, event, expected):
+    found = diagnose(job(main, beside(NOTHING), history=(event,)))
+
+    assert (found.fault, found.verdict) == (expected, "hung" if expected else "stalled")
+
+
+@pytest.mark.parametrize(("reach", "expected"), [(THE_WAIT, "deadlocked"), (NOTHING, "stalled"), (None, "stalled")])
+def test_a_ring_elsewhere_counts_only_if_one_of_its_threads_was_seen_to_reach_the_wait(reach, expected):
+    first, second = (replace(each, daemon=True, reach=NOTHING) for each in SIDE_RING)
+
+    assert diagnose(job(WAITING, replace(first, reach=reach), second, beside(NOTHING))).verdict == expected
+
+
+@pytest.mark.parametrize(("reach", "expected"), [(Reach(users_code=True), "stalled"), (NOTHING, "hung")])
+def test_a_handler_of_the_users_is_live(reach, expected):
+    assert diagnose(job(WAITING, handlers=(Handler("TERM", reach),), catches=("TERM",))).verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (job(PARKED), "hung"),
+        (job(PARKED, parked="for an interrupt"), "stalled"),
+        (job(PARKED, WORKER, history=(DEATH,)), "hung"),
+        (job(PARKED, WORKER, pace=PACE), "stalled"),
+        (job(PARKED, WORKER, beside(THE_WAIT, "read", channels=(Channel("socket", outside=True),))), "stalled"),
+        (job(PARKED, WORKER, beside(THE_WAIT, "lock", *EVENT_WAIT, timed=True)), "working"),
+        (job(PARKED, stranger()), "idle"),
+        (snapshot(process(PARKED), process(thread(20, "running", activity=COMPUTING), ppid=10)), "working"),
+    ],
+    ids=[
+        "alone",
+        "for Ctrl-C",
+        "a fault",
+        "in a step",
+        "work is to set it",
+        "a ticker looks at it",
+        "a stranger",
+        "a child",
+    ],
+)
+def test_when_a_main_thread_is_parked(given, expected):
+    assert diagnose(given).verdict == expected
+
+
+def test_a_users_signature_that_claims_a_fault_ends_nothing(tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "{format: 1, id: mine, family: mine, priority: 99, fault: true, summary: It waits., remedy: Do not.,"
+        " threads: [{main: true}], example: {threads: [{wait: lock}]}}"
+    )
+    found = diagnose(JOBS["no-fault"], Catalogue([tmp_path]))
+
+    assert (found.findings[0].id, found.verdict, found.fault) == ("mine", "stalled", "")
