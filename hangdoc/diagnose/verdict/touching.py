@@ -129,22 +129,28 @@ class Touching:
                 return Tie.SEEN if node.serves_only in subject.inside else None
             case "its clients":
                 return None if subject.kind in ("held lock", "file lock") else Tie.UNCLEARED
+            case "native waits" if subject.kind not in ("native", "anything"):
+                return None
             case "native waits":
-                return Tie.UNCLEARED if subject.kind in ("native", "anything") else None
-        if node.is_main or (seen and reaches(seen, subject)):
+                return Tie.STRANGER if stack.packages and stack.packages.isdisjoint(subject.within) else Tie.UNCLEARED
+        if node.is_main:
             return Tie.SEEN
-        whole = self._whole_reach(node)
         if not stack.has_python and subject.kind in ("held lock", "process") and not node.process.blind:
             return None
+        whole = self._whole_reach(node)
         if subject.kind == "anything" or (subject.kind == "channel" and node.hands_out_descriptors):
             if whole:
                 return Tie.UNCLEARED
         elif not _could(whole, subject) and not (whole and whole.signals and subject.kind != "held lock"):
             return None
+        was_walked = (seen and not subject.stale) or not stack.has_python
+        is_stranger = was_walked and is_a_librarys(node, subject.within)
+        # Many libraries name numpy or a framework somewhere in their code, which is far from reaching a wait in it.
+        if seen and reaches(seen, subject) and not (is_stranger and subject.kind == "native"):
+            return Tie.SEEN
         if subject.kind == "native" and not subject.names.isdisjoint(stack.packages | stack.callers):
             return Tie.SEEN
-        was_walked = (seen and not subject.stale) or not stack.has_python
-        return Tie.STRANGER if was_walked and is_a_librarys(node, subject.within) else Tie.UNCLEARED
+        return Tie.STRANGER if is_stranger else Tie.UNCLEARED
 
     @staticmethod
     def _handler_counts(handler: Handler, subject: Subject) -> bool:
