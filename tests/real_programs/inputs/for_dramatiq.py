@@ -1,0 +1,4 @@
+import dramatiq
+import pieces
+
+submit = dramatiq.actor(pieces.mark).send

@@ -1,0 +1,5 @@
+import pieces
+from huey import RedisHuey
+
+huey = RedisHuey()
+submit = huey.task()(pieces.mark)
