@@ -28,6 +28,8 @@ def parse():
         parser.error(f"there is no program called {', '.join(unknown)}; --help lists them")
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
+    if not 0 <= options.seconds <= 30:
+        parser.error("--seconds must be from 0 to 30, as some programs have work for no longer")
     return options
 
 

@@ -10,7 +10,8 @@ from tests.support.jobs import until
 
 PORT = 8000
 """Every program has a network of its own, so all can use one port."""
-PATIENCE = 120
+PATIENCE = 240
+"""Eight programs may be starting on two cores."""
 
 
 class Exited(Exception):

@@ -84,7 +84,7 @@ def edit_for_mkdocs(bench, number):
 
 
 def edit_for_watchmedo(bench, number):
-    """It never says when it has begun to watch, so the file is changed until it notices."""
+    """It never says when it has begun to watch, so the first file is changed until it notices."""
 
     def noticed():
         if int(number) == 0 or not Path("docs", number).exists():
@@ -110,15 +110,16 @@ FILE_SERVER = f"-m http.server --bind 127.0.0.1 {PORT}"
 REDIS = {"partner": "redis-server --bind 127.0.0.1 --save ''", "partner_port": 6379}
 DASK_SCHEDULER = "dask scheduler --host 127.0.0.1 --no-dashboard"
 DASK_WORKER = "dask worker 127.0.0.1:8786 --nthreads 2 --no-dashboard"
-PYTEST = "-m pytest -x -q -c pytest.ini -p on_request --pyargs"
+PYTEST = "-m pytest -q -c pytest.ini -p on_request --pyargs"
+TESTS = f"{PYTEST} --exitfirst"
+# Some examples in docstrings are out of date, so one that fails is passed over.
+EXAMPLES = f"{PYTEST} --doctest-modules"
 
 SERVERS = {
     "gunicorn": server(f"gunicorn --workers 2 --threads 2 {DEMO_APP}", "/{}", "PATH_INFO = '/{}'"),
     "uvicorn": server("uvicorn --workers 2 --factory prometheus_client:make_asgi_app", "/", "python_info"),
     "waitress": server(f"waitress-serve --listen 127.0.0.1:{PORT} {DEMO_APP}", "/{}", "PATH_INFO = '/{}'"),
-    "cherrypy": server(
-        "cherryd -c cherrypy.conf -i cherrypy.tutorial.tut03_get_and_post", "/greetUser?name={}", "Hey {}"
-    ),
+    "cherrypy": server("cherryd -c cherrypy.conf -i cherrypy.scaffold", "/other?b={}", "Have 2 {}"),
     "jupyter": Program(
         f"jupyter server --allow-root --port {PORT} --IdentityProvider.token= --ServerApp.disable_check_xsrf=True",
         save_in_jupyter,
@@ -155,8 +156,8 @@ BUILD_TOOLS = {
     "make": Program("make -j 2"),
     "scons": Program("scons --interactive -j 2", build_in_scons, greeting="scons>>>"),
     "doit": Program("doit --process 2"),
-    "pytest-xdist": Program(f"python {PYTEST} toolz -n 2"),
-    "mkdocs": Program(f"mkdocs serve --livereload -a 127.0.0.1:{PORT}", edit_for_mkdocs, port=PORT),
+    "pytest-xdist": Program(f"python {TESTS} toolz -n 2"),
+    "mkdocs": Program(f"mkdocs serve --livereload -a 127.0.0.1:{PORT}", edit_for_mkdocs, greeting="Serving on"),
     "watchmedo": Program(
         "watchmedo shell-command --wait -c 'cp ${watch_src_path} done' --ignore-directories docs", edit_for_watchmedo
     ),
@@ -166,13 +167,18 @@ MACHINE_LEARNING = {
     "mlflow": Program(f"mlflow server --workers 1 --port {PORT}", log_in_mlflow, port=PORT),
     # TensorFlow is in the environment of the tests.
     "tensorflow-examples": Program(
-        f"{shlex.quote(sys.executable)} {PYTEST} --doctest-modules "
+        f"{shlex.quote(sys.executable)} {EXAMPLES} -k 'not resample' "
         "tensorflow.python.data.ops.dataset_ops tensorflow.python.ops.math_ops"
     ),
-    "sklearn-tests": Program(f"python {PYTEST} sklearn.ensemble.tests.test_bagging sklearn.ensemble.tests.test_voting"),
+    # The first test leaves a pool of workers behind.
+    "sklearn-tests": Program(
+        f"python {TESTS} -k 'not array_api' sklearn.cluster.tests.test_mean_shift::test_parallel "
+        "sklearn.cluster.tests.test_dbscan sklearn.tests.test_naive_bayes"
+    ),
     "torchrun-examples": Program(
-        f"torchrun --nproc-per-node 2 --master-addr 127.0.0.1 {PYTEST} --doctest-modules "
-        "torch.nn.modules.activation torch.nn.modules.pooling torch.nn.modules.loss"
+        f"torchrun --nproc-per-node 2 --master-addr 127.0.0.1 {EXAMPLES} "
+        "torch.nn.modules.activation torch.nn.modules.loss torch.nn.modules.padding torch.nn.modules.dropout"
     ),
 }
-PROGRAMS = SERVERS | QUEUE_WORKERS | SCHEDULERS | DEBUGGERS | PROFILERS | BUILD_TOOLS | MACHINE_LEARNING
+# Those that are slowest to start come first.
+PROGRAMS = MACHINE_LEARNING | SERVERS | QUEUE_WORKERS | SCHEDULERS | DEBUGGERS | PROFILERS | BUILD_TOOLS
