@@ -63,7 +63,7 @@ class Bench:
         data = None if body is None else json.dumps(body).encode()
         headers = {"Content-Type": "application/json"}
         request = urllib.request.Request(f"http://127.0.0.1:{PORT}{path}", data, headers, method=method)
-        with urllib.request.urlopen(request, timeout=PATIENCE) as answer:
+        with urllib.request.urlopen(request) as answer:
             return answer.read().decode()
 
     def fetch(self, path, expected, body=None, method=None):

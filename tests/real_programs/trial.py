@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -175,6 +176,7 @@ def _verdicts():
 def main(order):
     # Under `&` or nohup SIGINT is ignored, and the program would inherit that. A handler is not inherited.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    socket.setdefaulttimeout(PATIENCE)
     program = import_module(order["table"]).PROGRAMS[order["name"]]
     os.chdir(order["folder"])
     outcome = Trial(program, Settings(**order["settings"])).run()
