@@ -1,4 +1,7 @@
-"""Run generated jobs under hangdoc. Exit with 0 if no healthy one suffers, and the hung are reported and 95% ended."""
+"""Run generated jobs under hangdoc.
+
+Exit with 0 if no healthy job suffers, every hung one is reported, and 98% of those with a fault are ended.
+"""
 
 import argparse
 import os
@@ -24,54 +27,62 @@ def parse():
     parser = argparse.ArgumentParser(prog="python -m tests.generator", description=__doc__)
     add = parser.add_argument
     add("--healthy", type=int, default=0, metavar="N", help="how many healthy jobs to run")
-    add("--hung", type=int, default=0, metavar="M", help="how many hung twins to run")
-    add("--first-seed", type=int, default=0, metavar="S", help="where the seeds of both kinds begin")
+    add("--hung", type=int, default=0, metavar="M", help="how many hung twins to run, which have no fault")
+    add("--faulty", type=int, default=0, metavar="F", help="how many jobs to run that hang on a planted fault")
+    add("--first-seed", type=int, default=0, metavar="S", help="where the seeds of each kind begin")
     add("--jobs", type=int, default=4, metavar="J", help="how many run at once")
     add("--stall", type=float, default=1, metavar="SECONDS", help="hangdoc's --stall (default: 1)")
     add("--quiet", type=float, metavar="SECONDS", help="how long a healthy job waits (default: 3 stalls and 2 s)")
-    add("--patience", type=float, metavar="SECONDS", help="when a twin is given up (default: 10 stalls and 60 s)")
+    add("--patience", type=float, metavar="SECONDS", help="when a hang is given up (default: 10 stalls and 60 s)")
     add("--python", type=program, default=sys.executable, metavar="PATH", help="the jobs' interpreter")
     add("--hangdoc", type=program, default=trials.HANGDOC, metavar="PATH", help="the hangdoc to try")
     add("--bare", action="store_true", help="run without hangdoc, to check that the truth is as claimed")
     add("--paced", action="store_true", help="jobs that have a pace, under --kill-after auto")
     add("--keep", type=Path, metavar="DIR", help="where to keep the program, output and reports of each failure")
-    add("--only", metavar="KIND=NAME", help="skip the seeds that lack this ingredient, such as wait=event")
-    add("--show", type=int, metavar="SEED", help="print a seed's healthy program and its twin, and run nothing")
+    add(
+        "--only",
+        metavar="WHAT",
+        help="run only the jobs with an ingredient (wait=event) or in a row of the tally (ring)",
+    )
+    add("--show", action="store_true", help="print the programs, and run nothing")
     options = parser.parse_args()
-    if options.show is None and options.healthy <= 0 and options.hung <= 0:
-        parser.error("there is nothing to run: give --healthy, --hung or --show")
+    if max(options.healthy, options.hung, options.faulty) <= 0:
+        parser.error("there is nothing to run: give --healthy, --hung or --faulty")
+    if options.paced and options.faulty:
+        parser.error("paced jobs have no planted faults: give --hung in place of --faulty")
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
     return options
 
 
 def show(recipe, settings):
-    for hung in (False, True):
-        print(f"# {shlex.join(trials.command(recipe, settings))}".replace("\n", "\n# "))
-        if settings.programs.has_partner(recipe, hung):
-            print(f"# Beside it, unwatched: {settings.python} job.py outside")
-        print(settings.programs.source(recipe, hung, settings.quiet_seconds))
-
-
-def drawer(options):
-    return paced.draw if options.paced else recipes.draw
+    command = shlex.join(trials.command(recipe, settings))
+    print(f"# PYTHONPATH={shlex.quote(str(trials.LIBRARIES))} {command}".replace("\n", "\n# "))
+    if settings.programs.has_partner(recipe):
+        print(f"# Beside it, unwatched: {settings.python} job.py outside")
+    print(settings.programs.source(recipe, settings.quiet_seconds(recipe)))
 
 
 def plan(options):
-    """Return each job to run as its recipe and whether it is hung. Twins come first, as they may take longest."""
-    return [
-        (recipe, hung)
-        for hung, count in ((True, options.hung), (False, options.healthy))
-        for recipe in map(drawer(options), range(options.first_seed, options.first_seed + count))
-        if not options.only or options.only in map(str, recipe.ingredients(hung))
+    """Return the recipes to run. Those that hang come first, as they may take longest."""
+    draw = paced.draw if options.paced else recipes.draw
+    drawn = [
+        draw(options.first_seed + offset, truth)
+        for truth in ("faulty", "hung", "healthy")
+        for offset in range(getattr(options, truth))
     ]
+    return [recipe for recipe in drawn if not options.only or has(recipe, options.only)]
+
+
+def has(recipe, wanted):
+    return wanted in recipe.groups or wanted in map(str, recipe.ingredients)
 
 
 def run_all(planned, at_once, settings):
     outcomes = []
     with ThreadPoolExecutor(at_once) as pool:
         try:
-            for finished in as_completed([pool.submit(trials.run, *each, settings) for each in planned]):
+            for finished in as_completed([pool.submit(trials.run, each, settings) for each in planned]):
                 outcomes.append(finished.result())
                 if outcomes[-1].failure:
                     print(outcomes[-1], flush=True)
@@ -87,12 +98,13 @@ def main():
     options = parse()
     shared = ("stall", "quiet", "patience", "python", "hangdoc", "bare", "paced", "keep")
     settings = trials.Settings(**{name: getattr(options, name) for name in shared})
-    if options.show is not None:
-        show(drawer(options)(options.show), settings)
-        return 0
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not (planned := plan(options)):
         sys.exit(f"None of these seeds has {options.only}.")
+    if options.show:
+        for recipe in planned:
+            show(recipe, settings)
+        return 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     outcomes = run_all(planned, options.jobs, settings)
     tally = Tally(outcomes)
     times = os.times()

@@ -3,7 +3,6 @@
 import random
 import textwrap
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import NamedTuple
 
 from tests.generator.programs import WAITING_FILE
@@ -35,7 +34,7 @@ STEP_TIMES = {
     "some_slow": "time.sleep(STEP_SECONDS * (6 if number % 20 == 7 else 1))",
     "bar": 'time.sleep(STEP_SECONDS)\nprint(f"\\r{number + 1}/{STEPS} [=====>....] - loss: 0.1", end="", flush=True)',
 }
-# Each lasts for QUIET_SECONDS, but for a back-off, which is a stall that is over before `auto` would end it.
+# Each lasts for QUIET_SECONDS, but for `back_off` and `short_poll`, two stalls too short for `auto` to end.
 PAUSES = {
     "one_sleep": "time.sleep(QUIET_SECONDS)",
     "three_sleeps": "time.sleep(QUIET_SECONDS / 3)\ntime.sleep(QUIET_SECONDS / 3)\ntime.sleep(QUIET_SECONDS / 3)",
@@ -58,6 +57,28 @@ PAUSES = {
     ),
     "short_poll": "end = time.monotonic() + 1.5\nwhile time.monotonic() < end:\n    time.sleep(0.1)",
     "poll_after_the_loop": "",
+    "upload": (
+        'with socket.create_connection(store_address(), timeout=120) as store:\n    store.sendall(b"weights")\n'
+        "    assert store.recv(64)"
+    ),
+    "upload_by_http": (
+        'store = http.client.HTTPConnection(*store_address(), timeout=120)\nstore.request("PUT", "/", b"weights")\n'
+        "assert store.getresponse().status == 200"
+    ),
+    "rollout": (
+        "robot = Robot()\nfor tick in range(int(QUIET_SECONDS / 0.05)):\n    robot.move()\n    time.sleep(0.05)"
+    ),
+    "rollout_until_done": "robot = Robot()\nwhile not robot.move():\n    time.sleep(0.05)",
+    "growing_back_off": (
+        "up_at, seconds = time.monotonic() + QUIET_SECONDS, 0.05\nwhile True:\n    try:\n"
+        "        return call_service(up_at)\n    except OSError:\n        time.sleep(seconds)\n        seconds *= 1.5"
+    ),
+    "growing_back_off_with_jitter": (
+        "up_at = time.monotonic() + QUIET_SECONDS\nfor attempt in range(20):\n    try:\n"
+        "        return call_service(up_at)\n    except OSError as error:\n"
+        '        print("attempt", attempt, error, flush=True)\n'
+        "        time.sleep(0.1 * 2**attempt * chance.uniform(0.9, 1.1))"
+    ),
 }
 STUCK = {
     "file": 'while not os.path.exists("never"):\n    time.sleep(0.1)',
@@ -83,7 +104,7 @@ STUCK = {
 }
 BESIDE = {"alone": "", "heartbeat": "threading.Thread(target=heartbeat, daemon=True).start()"}
 PROGRAM = """\
-import contextlib, itertools, os, queue, random, socket, subprocess, sys, threading, time
+import contextlib, http.client, itertools, os, queue, random, socket, subprocess, sys, threading, time
 
 STEPS, STEP_SECONDS, QUIET_SECONDS = {steps}, {step_seconds}, {quiet}
 chance = random.Random({seed})
@@ -108,6 +129,34 @@ def save(seconds):
 def connect():
     with socket.socket(socket.AF_UNIX) as client:
         client.connect("service")
+
+
+def call_service(up_at):
+    if time.monotonic() < up_at:
+        connect()
+
+
+def store_address():
+    while not os.path.islink("store"):
+        time.sleep(0.05)
+    return "127.0.0.1", int(os.readlink("store"))
+
+
+def play_slow_store():
+    listener = socket.create_server(("127.0.0.1", 0))
+    os.symlink(str(listener.getsockname()[1]), "store")
+    with listener.accept()[0] as client:
+        time.sleep(QUIET_SECONDS)
+        client.recv(65536)
+        client.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\n")
+
+
+class Robot:
+    position = 0
+
+    def move(self):
+        self.position += 1
+        return self.position >= QUIET_SECONDS / 0.05
 
 
 def heartbeat():
@@ -154,6 +203,8 @@ def one_step(number):
 
 if sys.argv[1:] == ["child"]:
     sys.exit(compute(QUIET_SECONDS))
+if sys.argv[1:] == ["outside"]:
+    sys.exit(play_slow_store())
 open("{ready_file}", "w").close()
 while not os.path.exists("{watched_file}"):
     time.sleep(0.05)
@@ -175,6 +226,7 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Recipe:
     seed: int
+    truth: str
     loop: str
     level: str
     step: str
@@ -182,30 +234,35 @@ class Recipe:
     pause: str
     stuck: str
     launcher: object
-    wait = SimpleNamespace(result="done")
-    open_to_outside = False
+    result = "done"
+    traits = frozenset()
+    groups = ()
+    outlasts_strangers = False
 
-    def ingredients(self, hung):
-        kinds = ("loop", "level", "step", "beside", "stuck" if hung else "pause")
+    @property
+    def must_be_ended(self):
+        return self.truth == "hung"
+
+    @property
+    def ingredients(self):
+        kinds = ("loop", "level", "step", "beside", "stuck" if self.truth == "hung" else "pause")
         return [*(Part(kind, getattr(self, kind)) for kind in kinds), self.launcher]
 
-    def describe(self, hung):
-        return " ".join(map(str, self.ingredients(hung)))
 
-
-def draw(seed):
+def draw(seed, truth):
     chance = random.Random(seed)
     choices = (LOOPS, ("module", "function"), STEP_TIMES, BESIDE, PAUSES, STUCK)
     names = [chance.choice(list(each)) for each in choices]
     launchers = [each for each in LAUNCHERS if not each.needs]
-    return Recipe(seed, *names, chance.choices(launchers, [each.weight for each in launchers])[0])
+    return Recipe(seed, truth, *names, chance.choices(launchers, [each.weight for each in launchers])[0])
 
 
-def has_partner(recipe, hung):
-    return False
+def has_partner(recipe):
+    return recipe.truth == "healthy" and recipe.pause.startswith("upload")
 
 
-def source(recipe, hung, quiet):
+def source(recipe, quiet):
+    hung = recipe.truth == "hung"
     main = LOOPS[recipe.loop] + (AFTER_THE_LOOP if recipe.pause == "poll_after_the_loop" and not hung else "")
     return PROGRAM.format(
         steps=STEPS,

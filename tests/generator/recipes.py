@@ -9,8 +9,13 @@ try:
 except ImportError:
     import tomli as tomllib
 
+FOLDER = Path(__file__).with_name("ingredients")
 START_METHODS = ["fork", "fork", "spawn", "forkserver"]
 BYSTANDER_COUNTS = [0, 0, 1, 1, 2, 2, 3, 4]
+STRANGER_COUNTS = [0, 0, 0, 0, 1, 1, 2]
+SHARE_PARKED = 0.15
+SHARE_ENDED_FROM_OUTSIDE = 0.4
+SHARE_WITH_MISHAP = 0.3
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,10 @@ class Ingredient:
     traits: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
     refuses: tuple[str, ...] = ()
+    # These are the kinds of ingredient that a fault does without.
+    without: tuple[str, ...] = ()
 
-    # These are pieces of the program, in the order in which they run. Only the hung twin runs `seal`, which shuts
+    # These are pieces of the program, in the order in which they run. Only a job that hangs runs `seal`, which shuts
     # the outside out, and `outside` is run by a partner that is no part of the job.
     define: str = ""
     first: str = ""
@@ -36,6 +43,7 @@ class Ingredient:
     wait: str = ""
     outside: str = ""
     lookup: str = ""
+    pause: str = ""
     wake: str = ""
     finish: str = ""
 
@@ -53,7 +61,7 @@ class Ingredient:
 def load(kind, file_name):
     """Return the ingredients in a file. A table that is `like` an earlier one gives only what differs."""
     found = {}
-    for name, table in tomllib.loads((Path(__file__).with_name("ingredients") / file_name).read_text()).items():
+    for name, table in tomllib.loads((FOLDER / file_name).read_text()).items():
         fields = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
         if "lookup" in fields:
             fields["traits"] = (*fields.get("traits", ()), "found_by_task")
@@ -67,72 +75,138 @@ WAKERS = load("waker", "wakers.toml")
 ACCESSES = load("access", "accesses.toml")
 PLACES = load("place", "places.toml")
 BYSTANDERS = load("bystander", "bystanders.toml")
+STRANGERS = load("stranger", "strangers.toml")
 LAUNCHERS = load("launcher", "launchers.toml")
 LOSSES = load("loss", "losses.toml")
+MISHAPS = load("mishap", "mishaps.toml")
+PARKINGS = load("parking", "parkings.toml")
+ENDINGS = load("ending", "endings.toml")
+WORKERS = load("worker", "workers.toml")
+FAULTS = {path.stem: load(path.stem, path) for path in sorted(FOLDER.glob("faults/*.toml"))}
+NOTHING = Ingredient("", "")
+HEALTHY_GROUPS = {
+    "parked": "parked",
+    "got_past": "got past a fault",
+    "unrelated": "unrelated fault",
+    "hidden": "hidden waker",
+    "stranger": "woken by a stranger",
+}
+
+# By hangdoc's own rules, these could turn a healthy job into one that it must end, or a faulty job into one that it
+# must spare. A hidden waker beside a death looks like no waker, and a thread that logs can reach every handler.
+INDISTINGUISHABLE = [{"hidden", "held_it"}, {"faulty", "log_handler", "logging_heartbeat"}]
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """One job. Its `truth` is "healthy", "hung" for a twin that has only lost its waker, or "faulty"."""
+
     seed: int
+    truth: str
     wait: Ingredient
     waker: Ingredient
     access: Ingredient
     place: Ingredient
     bystanders: tuple[Ingredient, ...]
     launcher: Ingredient
-    loss: Ingredient
     start_method: str
-
-    def ingredients(self, hung):
-        shared = [self.wait, self.waker, self.access, self.place, *self.bystanders, self.launcher]
-        return [*shared, self.loss] if hung else shared
-
-    def describe(self, hung):
-        return " ".join(map(str, self.ingredients(hung)))
+    worker: Ingredient = NOTHING
+    mishap: Ingredient = NOTHING
+    loss: Ingredient = NOTHING
+    fault: Ingredient = NOTHING
 
     @property
-    def open_to_outside(self):
-        """Whether a stranger could still wake the twin, which no watcher may then call hung."""
-        return "open_to_outside" in self.wait.traits
+    def ingredients(self):
+        chosen = [self.fault, self.loss, self.mishap, self.wait, self.waker, self.access, self.place, self.worker]
+        return [each for each in (*chosen, *self.bystanders, self.launcher) if each is not NOTHING]
+
+    @property
+    def traits(self):
+        return {self.truth} | {trait for part in self.ingredients for trait in (part.name, *part.traits)}
+
+    @property
+    def result(self):
+        return self.wait.result
+
+    @property
+    def must_be_ended(self):
+        return self.truth == "faulty"
+
+    @property
+    def outlasts_strangers(self):
+        """Whether a healthy job waits for longer than a stranger delays an ending, as it may with no tied fault."""
+        return "stranger" in self.waker.traits and "held_it" not in self.traits
+
+    @property
+    def groups(self):
+        """Return the rows of the tally in which this job is counted."""
+        found = [self.fault.kind] if self.truth == "faulty" else []
+        if self.truth == "healthy":
+            found += [title for trait, title in HEALTHY_GROUPS.items() if trait in self.traits]
+        if any(each.kind == "stranger" for each in self.bystanders):
+            found.append("beside a stranger")
+        return found
 
     @property
     def makes_sense(self):
-        parts = self.ingredients(hung=True)
-        traits = {trait for part in parts for trait in (part.name, *part.traits)}
-        return all(traits.issuperset(part.needs) and traits.isdisjoint(part.refuses) for part in parts)
+        traits = self.traits
+        if any(map(traits.issuperset, INDISTINGUISHABLE)):
+            return False
+        if self.truth == "faulty" and traits & {"hidden", "open_to_outside"}:
+            return False
+        return all(traits.issuperset(part.needs) and traits.isdisjoint(part.refuses) for part in self.ingredients)
 
 
-def draw(seed):
-    """Return the recipe of a seed. The waker is drawn only once, so that a choosy one is no rarer than another."""
+def draw(seed, truth):
+    """Return the recipe of a seed.
+
+    What the job is about is drawn only once, so that a choosy fault or waker is no rarer than another.
+    """
     chance = random.Random(seed)
 
     def pick(ingredients):
         return chance.choices(ingredients, [each.weight for each in ingredients])[0]
 
-    waker = pick(WAKERS)
+    def several(ingredients, counts):
+        return tuple(dict.fromkeys(pick(ingredients) for _ in range(chance.choice(counts))))
+
+    parked = chance.random() < SHARE_PARKED and truth == "healthy"
+    has_mishap = chance.random() < SHARE_WITH_MISHAP and truth == "healthy"
+    fault = pick(chance.choice(list(FAULTS.values()))) if truth == "faulty" else NOTHING
+    settled = {"fault": fault} | dict.fromkeys(fault.without, NOTHING)
+    if parked:
+        settled["place"] = pick(ENDINGS)
+        # Only an ending from outside leaves a job in which nothing at all could end the wait.
+        if "threaded" not in settled["place"].needs and chance.random() < SHARE_ENDED_FROM_OUTSIDE:
+            settled["waker"] = next(each for each in WAKERS if each.name == "outside_process")
+    elif truth != "faulty":
+        settled["waker"] = pick(WAKERS)
     while True:
-        recipe = Recipe(
-            seed=seed,
-            wait=pick(WAITS),
-            waker=waker,
-            access=pick(ACCESSES),
-            place=pick(PLACES),
-            bystanders=tuple(dict.fromkeys(pick(BYSTANDERS) for _ in range(chance.choice(BYSTANDER_COUNTS)))),
-            launcher=pick(LAUNCHERS),
-            loss=pick(LOSSES),
-            start_method=waker.method or chance.choice(START_METHODS),
-        )
+        parts = {
+            "wait": pick(PARKINGS if parked else WAITS),
+            "waker": pick(WAKERS),
+            "access": pick(ACCESSES),
+            "place": pick(PLACES),
+            "bystanders": several(BYSTANDERS, BYSTANDER_COUNTS) + several(STRANGERS, STRANGER_COUNTS),
+            "launcher": pick(LAUNCHERS),
+            "worker": pick(WORKERS) if parked else NOTHING,
+            "mishap": pick(MISHAPS) if has_mishap else NOTHING,
+            "loss": pick(LOSSES) if truth == "hung" else NOTHING,
+        } | settled
+        recipe = Recipe(seed, truth, start_method=parts["waker"].method or chance.choice(START_METHODS), **parts)
         if recipe.makes_sense:
             return recipe
 
 
-def varied(count, hung, among=500):
-    """Return `count` recipes, each of which adds as many new ingredients to those before it as any seed can."""
-    candidates = [recipe for recipe in map(draw, range(among)) if not (hung and recipe.open_to_outside)]
-    chosen, covered = [], set()
+def varied(count, truth, among=300):
+    """Return `count` recipes, each of which adds as many new groups, and then ingredients, as any seed can."""
+    drawn = (draw(seed, truth) for seed in range(among))
+    candidates = [each for each in drawn if "open_to_outside" not in each.traits]
+    chosen, groups, covered = [], set(), set()
     for _ in range(count):
-        best = max(candidates, key=lambda recipe: len(set(recipe.ingredients(hung)) - covered))
+        best = max(candidates, key=lambda each: (len(set(each.groups) - groups), len(set(each.ingredients) - covered)))
         candidates.remove(best)
         chosen.append(best)
-        covered.update(best.ingredients(hung))
+        groups.update(best.groups)
+        covered.update(best.ingredients)
     return chosen

@@ -2,72 +2,57 @@
 
 from collections import Counter
 
-SHARE_TO_END = 0.95
+from tests.generator.trials import MISSED
+
+SHARE_TO_END = 0.98
 INGREDIENTS_SHOWN = 15
 
 
 class Tally:
     def __init__(self, outcomes):
         self.outcomes = list(outcomes)
-        self.bare = any(each.bare for each in self.outcomes)
-        self.healthy = [each for each in self.outcomes if not each.hung]
-        twins = [each for each in self.outcomes if each.hung]
-        self.open = [each for each in twins if each.recipe.open_to_outside and not self.bare]
-        self.hung = [each for each in twins if self.bare or not each.recipe.open_to_outside]
+        self.sections = {}
+        for each in self.outcomes:
+            # No watcher may call a job hung that something outside it could still wake.
+            is_open = each.recipe.truth == "hung" and "open_to_outside" in each.recipe.traits
+            self.sections.setdefault("hung, open to the outside" if is_open else each.recipe.truth, []).append(each)
 
     @property
     def passed(self):
-        if self.bare:
-            return not _failed(self.outcomes)
-        # A twin may be missed, but one that woke or died was harmed, or was never hung.
-        untrue = [each for each in _failed(self.hung + self.open) if each.status is not None or not each.waited]
-        return (
-            not _failed(self.healthy)
-            and not untrue
-            and sum(each.ended for each in self.hung) >= SHARE_TO_END * len(self.hung)
-            and all(each.verdicts for each in self.hung)
-        )
+        """Whether the only failures are a few jobs that were reported but not ended."""
+        failures = [each.failure for each in _failed(self.outcomes)]
+        to_end = sum(each.recipe.must_be_ended for each in self.outcomes)
+        return set(failures) <= {MISSED} and to_end - len(failures) >= SHARE_TO_END * to_end
 
     def __str__(self):
-        lines = self._bare_counts() if self.bare else self._watched_counts()
-        lines += _by_ingredient("healthy", self.healthy) + _by_ingredient("hung", self.hung)
-        return "\n".join(lines)
-
-    def _bare_counts(self):
-        return [
-            f"healthy that finished     {_share([not each.failure for each in self.healthy])}",
-            f"hung that stayed hung     {_share([not each.failure for each in self.hung])}",
-        ]
-
-    def _watched_counts(self):
-        lines = [
-            f"healthy ended or harmed   {_share([bool(each.failure) for each in self.healthy])}",
-            f"healthy with a report     {_share([bool(each.verdicts) for each in self.healthy])}",
-            f"hung ended                {_share([each.ended for each in self.hung])}",
-            f"hung with a report        {_share([bool(each.verdicts) for each in self.hung])}",
-        ]
-        if self.open:
-            ended, reported = sum(each.ended for each in self.open), sum(bool(each.verdicts) for each in self.open)
-            lines.append(f"open to the outside       {len(self.open)} more twins: {ended} ended, {reported} reported")
-        return lines
+        rows = [f"{'':26}{'jobs':>7}{'ended':>16}{'reported':>16}{'failed':>16}"]
+        failures = []
+        for title, outcomes in sorted(self.sections.items()):
+            rows.append(_row(title, outcomes))
+            for group in sorted({group for each in outcomes for group in each.recipe.groups}):
+                rows.append(_row(f"  {group}", [each for each in outcomes if group in each.recipe.groups]))
+            failures += _by_ingredient(title, outcomes)
+        return "\n".join(failures + rows)
 
 
 def _failed(outcomes):
     return [each for each in outcomes if each.failure]
 
 
-def _share(answers):
-    return f"{sum(answers)} of {len(answers)}" + (f" ({sum(answers) / len(answers):.1%})" if answers else "")
+def _row(title, outcomes):
+    ended, reported = sum(each.ended for each in outcomes), sum(bool(each.verdicts) for each in outcomes)
+    shares = [f"{count} ({count / len(outcomes):.1%})" for count in (ended, reported, len(_failed(outcomes)))]
+    return f"{title:26}{len(outcomes):7}" + "".join(f"{share:>16}" for share in shares)
 
 
 def _by_ingredient(kind, outcomes):
     """List the ingredients that failed most often for how often they were used."""
 
     def count(among):
-        return Counter(str(part) for each in among for part in each.recipe.ingredients(each.hung))
+        return Counter(str(part) for each in among for part in each.recipe.ingredients)
 
     used, failed = count(outcomes), count(_failed(outcomes))
     # Two more uses keep an ingredient that failed its only job from heading the list.
     worst = sorted(failed, key=lambda name: -failed[name] / (used[name] + 2))[:INGREDIENTS_SHOWN]
-    lines = [f"  {name:40} {failed[name]} of {used[name]}" for name in worst]
+    lines = [f"  {name:50} {failed[name]} of {used[name]}" for name in worst]
     return [f"Failures of {kind} jobs, by ingredient:", *lines] if lines else []

@@ -7,21 +7,21 @@ import pytest
 from tests.generator import paced, trials
 
 
-def first_with(**wanted):
-    recipes = map(paced.draw, count())
+def first_with(truth, **wanted):
+    recipes = (paced.draw(seed, truth) for seed in count())
     return next(each for each in recipes if all(getattr(each, kind) == name for kind, name in wanted.items()))
 
 
-def check(recipe, hung):
-    outcome = trials.run(recipe, hung, trials.Settings(stall=0.5, paced=True))
+def check(recipe):
+    outcome = trials.run(recipe, trials.Settings(stall=0.5, paced=True))
     assert not outcome.failure, f"{outcome}\n{outcome.output[-4000:]}"
 
 
 @pytest.mark.parametrize("pause", paced.PAUSES)
 def test_a_long_step_is_spared(pause):
-    check(first_with(pause=pause), hung=False)
+    check(first_with("healthy", pause=pause))
 
 
 @pytest.mark.parametrize(("stuck", "loop"), list(zip(paced.STUCK, paced.LOOPS, strict=True)))
 def test_an_endless_step_is_ended(stuck, loop):
-    check(first_with(stuck=stuck, loop=loop), hung=True)
+    check(first_with("hung", stuck=stuck, loop=loop))

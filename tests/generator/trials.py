@@ -17,7 +17,9 @@ from tests.generator import paced, programs
 from tests.generator.recipes import Recipe
 from tests.support.jobs import HANGDOC, PATIENCE, Job
 
+LIBRARIES = Path(__file__).with_name("site-packages")
 ENDED_STATUS = 124
+MISSED = "was not ended"
 FATAL_VERDICTS = {"hung", "deadlocked"}
 QUIET_MARGIN = 2
 TRACKER_PATIENCE = 10
@@ -35,25 +37,23 @@ class Settings:
     keep: Path | None = None
     interrupted: threading.Event = field(default_factory=threading.Event)
 
-    @property
-    def quiet_seconds(self):
-        """A paced job's long step outlasts the ten times `--stall` after which `auto` would end it."""
-        return self.quiet or (13 if self.paced else 3) * self.stall + QUIET_MARGIN
+    def quiet_seconds(self, recipe):
+        """Return how long a healthy job waits. Some must outlast the ten times `--stall` that an ending is delayed."""
+        stalls = 13 if self.paced or recipe.outlasts_strangers else 3
+        return self.quiet or stalls * self.stall + QUIET_MARGIN
 
     @property
     def programs(self):
         return paced if self.paced else programs
 
-    @property
-    def twin_seconds(self):
-        """How long a twin is left in its wait before it is given up."""
-        return self.patience or (2 * self.quiet_seconds if self.bare else 10 * self.stall + 60)
+    def hung_seconds(self, recipe):
+        """Return how long a job that hangs is left in its wait before it is given up."""
+        return self.patience or (2 * self.quiet_seconds(recipe) if self.bare else 10 * self.stall + 60)
 
 
 @dataclass(frozen=True)
 class Outcome:
     recipe: Recipe
-    hung: bool
     bare: bool
     status: int | None  # This is None for a job that was given up.
     waited: bool
@@ -69,7 +69,11 @@ class Outcome:
         """Say what went wrong, or return None."""
         if not self.waited and not self.ended:
             return f"never came to its wait (status {self.status})"
-        return self._twin_failure() if self.hung else self._healthy_failure()
+        return self._healthy_failure() if self.recipe.truth == "healthy" else self._hung_failure()
+
+    @property
+    def _gave_result(self):
+        return f"RESULT {self.recipe.result}\n" in self.output
 
     def _healthy_failure(self):
         if self.ended:
@@ -78,29 +82,30 @@ class Outcome:
             return "did not finish"
         if self.status != 0:
             return f"exited with status {self.status}"
-        if f"RESULT {self.recipe.wait.result}\n" not in self.output:
+        if not self._gave_result:
             return "gave a wrong result"
-        if FATAL_VERDICTS.intersection(self.verdicts):
+        if "hung" in self.verdicts or ("deadlocked" in self.verdicts and "side_deadlock" not in self.recipe.traits):
             return "finished, but was called hung"
         return None
 
-    def _twin_failure(self):
+    def _hung_failure(self):
         if not self.waited:
             return "was ended before its wait"
-        if "RESULT" in self.output:
+        # The ending of a child can let its parent run on to a result, but never to the right one.
+        if self._gave_result or ("RESULT" in self.output and not self.ended):
             return "was woken"
         if self.status is not None and not self.ended:
             return f"exited with status {self.status}"
-        if self.bare or self.recipe.open_to_outside:
+        if self.bare or "open_to_outside" in self.recipe.traits:
             return None
         if not self.verdicts:
             return "got no report"
-        return None if self.ended else "was not ended"
+        return MISSED if self.recipe.must_be_ended and not self.ended else None
 
     def __str__(self):
-        kind = "hung" if self.hung else "healthy"
         verdicts = f" [{', '.join(self.verdicts)}]" if self.verdicts else ""
-        return f"{kind} {self.recipe.seed} {self.failure or 'passed'}{verdicts}: {self.recipe.describe(self.hung)}"
+        listed = " ".join(map(str, self.recipe.ingredients))
+        return f"{self.recipe.truth} {self.recipe.seed} {self.failure or 'passed'}{verdicts}: {listed}"
 
 
 def command(recipe, settings):
@@ -112,30 +117,48 @@ def command(recipe, settings):
     return [*watcher, *launcher, settings.python, "job.py"]
 
 
-def run(recipe, hung, settings):
-    """Return the outcome of the healthy job of a recipe, or of its hung twin."""
+def run(recipe, settings):
+    """Return the outcome of a recipe's job."""
     # The folder's name is short because multiprocessing puts Unix sockets in it.
     with tempfile.TemporaryDirectory(prefix="job") as name:
         folder = Path(name)
-        (folder / "job.py").write_text(settings.programs.source(recipe, hung, settings.quiet_seconds))
-        environment = os.environ | {"TMPDIR": name}
+        (folder / "job.py").write_text(settings.programs.source(recipe, settings.quiet_seconds(recipe)))
+        environment = os.environ | {"TMPDIR": name, "PYTHONPATH": str(LIBRARIES)}
         with ExitStack() as started:
-            if settings.programs.has_partner(recipe, hung):
+            if settings.programs.has_partner(recipe):
                 partner = Job([settings.python, "job.py", "outside"], folder / "partner.txt", env=environment)
                 started.callback(_end, partner)
             job = Job(command(recipe, settings), folder / "output.txt", env=environment)
             started.callback(_end, job)
             if settings.paced:
                 _begin_steps_once_watched(job, folder, settings)
-            waiting = folder / programs.WAITING_FILE
-            _watch(job, PATIENCE, settings, until=waiting.exists)
-            _watch(job, settings.twin_seconds if hung else settings.quiet_seconds + PATIENCE, settings)
-            outcome = Outcome(recipe, hung, settings.bare, job.poll(), waiting.exists(), _verdicts(folder), job.output)
+            _watch(job, PATIENCE, settings, until=lambda: _came_to_its_wait(recipe, folder))
+            _await_outcome(job, recipe, folder, settings)
+            waited = _came_to_its_wait(recipe, folder)
+            outcome = Outcome(recipe, settings.bare, job.poll(), waited, _verdicts(folder), job.output)
         if settings.keep and outcome.failure and not settings.interrupted.is_set():
-            kept = settings.keep / f"{'hung' if hung else 'healthy'}-{recipe.seed}"
+            kept = settings.keep / f"{recipe.truth}-{recipe.seed}"
             shutil.rmtree(kept, ignore_errors=True)
             shutil.copytree(folder, kept, ignore=_special_files)
         return outcome
+
+
+def _came_to_its_wait(recipe, folder):
+    planted = recipe.truth != "faulty" or (folder / programs.PLANTED_FILE).exists()
+    return planted and (folder / programs.WAITING_FILE).exists()
+
+
+def _await_outcome(job, recipe, folder, settings):
+    if recipe.truth == "healthy":
+        _watch(job, settings.quiet_seconds(recipe) + PATIENCE, settings)
+    elif recipe.must_be_ended or settings.bare:
+        _watch(job, settings.hung_seconds(recipe), settings)
+    else:
+        # A report is all that this one needs, so it is left only for long enough to see whether it is ended too.
+        _watch(job, settings.hung_seconds(recipe), settings, until=lambda: _verdicts(folder))
+        _watch(job, settings.quiet_seconds(recipe), settings)
+        if FATAL_VERDICTS.intersection(_verdicts(folder)):
+            _watch(job, settings.hung_seconds(recipe), settings)
 
 
 def _begin_steps_once_watched(job, folder, settings):
