@@ -135,7 +135,7 @@ class Recipe:
     @property
     def outlasts_strangers(self):
         """Whether a healthy job waits for longer than a stranger delays an ending, as it may with no tied fault."""
-        return "stranger" in self.waker.traits and "held_it" not in self.traits
+        return self.traits >= {"healthy", "stranger"} and "held_it" not in self.traits
 
     @property
     def groups(self):

@@ -5,6 +5,7 @@ from collections import Counter
 from tests.generator.trials import MISSED
 
 SHARE_TO_END = 0.98
+SHARE_REPORTED_SOON = 0.8
 INGREDIENTS_SHOWN = 15
 
 
@@ -32,7 +33,18 @@ class Tally:
             for group in sorted({group for each in outcomes for group in each.recipe.groups}):
                 rows.append(_row(f"  {group}", [each for each in outcomes if group in each.recipe.groups]))
             failures += _by_ingredient(title, outcomes)
-        return "\n".join(failures + rows)
+        return "\n".join(failures + rows + self._promptness())
+
+    def _promptness(self):
+        """On a crowded machine a healthy job can finish before it is judged, and so pass for no reason."""
+        reported = [each for each in self.outcomes if each.recipe.truth != "healthy" and each.verdicts]
+        soon = sum(each.reported_soon for each in reported)
+        lines = []
+        if reported:
+            lines.append(f"Of {len(reported)} reported hangs, {soon} were reported within a healthy job's wait.")
+        if soon < SHARE_REPORTED_SOON * len(reported):
+            lines.append("So healthy jobs may have finished before they were judged. Lower --jobs, or raise --quiet.")
+        return lines
 
 
 def _failed(outcomes):

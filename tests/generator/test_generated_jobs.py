@@ -91,3 +91,10 @@ def test_the_tally_allows_one_missed_fault_in_fifty_and_no_harm_or_silence(recip
     other = trials.Outcome(recipe, bare=False, status=status, waited=True, verdicts=verdicts, output=output)
 
     assert Tally([ended] * 49 + [other] * count).passed == passed
+
+
+@pytest.mark.parametrize("soon", [True, False])
+def test_the_tally_warns_when_reports_come_later_than_a_healthy_job_waits(soon):
+    outcome = trials.Outcome(FAULTY[0], False, 124, waited=True, verdicts=("hung",), output="", reported_soon=soon)
+
+    assert ("Lower --jobs" not in str(Tally([outcome]))) == soon

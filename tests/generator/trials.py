@@ -1,6 +1,7 @@
 """Run one generated job, bare or under hangdoc, say how it fared, and leave no process behind."""
 
 import json
+import math
 import os
 import shutil
 import signal
@@ -59,6 +60,7 @@ class Outcome:
     waited: bool
     verdicts: tuple[str, ...]
     output: str
+    reported_soon: bool = False  # Whether the first report came within the time that a healthy job waits.
 
     @property
     def ended(self):
@@ -135,7 +137,8 @@ def run(recipe, settings):
             _watch(job, PATIENCE, settings, until=lambda: _came_to_its_wait(recipe, folder))
             _await_outcome(job, recipe, folder, settings)
             waited = _came_to_its_wait(recipe, folder)
-            outcome = Outcome(recipe, settings.bare, job.poll(), waited, _verdicts(folder), job.output)
+            soon = waited and _seconds_to_report(folder) < settings.quiet_seconds(recipe)
+            outcome = Outcome(recipe, settings.bare, job.poll(), waited, _verdicts(folder), job.output, soon)
         if settings.keep and outcome.failure and not settings.interrupted.is_set():
             kept = settings.keep / f"{recipe.truth}-{recipe.seed}"
             shutil.rmtree(kept, ignore_errors=True)
@@ -155,7 +158,7 @@ def _await_outcome(job, recipe, folder, settings):
         _watch(job, settings.hung_seconds(recipe), settings)
     else:
         # A report is all that this one needs, so it is left only for long enough to see whether it is ended too.
-        _watch(job, settings.hung_seconds(recipe), settings, until=lambda: _verdicts(folder))
+        _watch(job, settings.hung_seconds(recipe), settings, until=lambda: _reports(folder))
         _watch(job, settings.quiet_seconds(recipe), settings)
         if FATAL_VERDICTS.intersection(_verdicts(folder)):
             _watch(job, settings.hung_seconds(recipe), settings)
@@ -175,9 +178,18 @@ def _watch(job, seconds, settings, until=lambda: False):
             return
 
 
+def _reports(folder):
+    return sorted(folder.glob("hangdoc-reports/[!.]*/report.json"), key=lambda path: path.stat().st_mtime_ns)
+
+
 def _verdicts(folder):
-    paths = sorted(folder.glob("hangdoc-reports/[!.]*/report.json"), key=lambda path: path.stat().st_mtime_ns)
-    return tuple(json.loads(path.read_text())["verdict"] for path in paths)
+    return tuple(json.loads(path.read_text())["verdict"] for path in _reports(folder))
+
+
+def _seconds_to_report(folder):
+    if not (reports := _reports(folder)):
+        return math.inf
+    return reports[0].stat().st_mtime - (folder / programs.WAITING_FILE).stat().st_mtime
 
 
 def _special_files(folder, names):
