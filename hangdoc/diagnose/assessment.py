@@ -84,7 +84,7 @@ class Assessment:
     @cached_property
     def _worst_case(self) -> Judgement:
         job = self.job
-        has_threads = any(node.thread.daemon is not None for node in job.nodes)
+        has_threads = any(node.stack.has_python and not node.is_main for node in job.nodes)
         if not has_threads and not any(process.handlers for process in job.processes.values()):
             return self.judgement
         return judge_job(Inquiry(job, self._catalogue, assume_worst=True))

@@ -97,7 +97,7 @@ class Wanted:
 
 
 def _can_be_walked(node: Node) -> bool:
-    return node.thread.daemon is not None and not node.relays_for
+    return node.stack.has_python and node.thread.tid is not None and not (node.is_main or node.relays_for)
 
 
 def _is_live(inquiry: Inquiry, node: Node) -> bool:

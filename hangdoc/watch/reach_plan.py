@@ -36,7 +36,7 @@ class ReachPlan:
         has_moved = now - self._read_at > quiet
         nodes = assessment.wanted.live_threads()
         if not has_moved:
-            nodes += (node for node in job.nodes if node.thread.daemon is not None and node.thread.tid in self._walked)
+            nodes += (node for node in job.nodes if node.thread.tid in self._walked)
             nodes += assessment.wanted.blocked_threads()
         if not (has_moved or now >= self._due_at or self._is_outdated(assessment, nodes)):
             return {}

@@ -32,11 +32,11 @@ def main():
 main()
 """
 STRANGER = """
-import ctypes, os, threading, time
+import os, threading, time
 def pulse(callback):
+    more_than_a_walk_takes_in = [[] for _ in range(30_000)]
     while not os.path.exists("done"):
         time.sleep(0.2)
-        ctypes.CDLL(None).getpid()
     callback()
 def start(callback=int):
     threading.Thread(target=pulse, args=(callback,), daemon=True).start()
