@@ -18,6 +18,10 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
     job, rules, nodes = waits.job, waits.rules, {*tied, *scope.awaited}
     if any(node.is_main and (node.pid in rules.exiting or node.pid in rules.set_aside) for node in tied):
         return "out-of-memory"
+    # A ring may also pass through a wait with no owner, as where a lock's holder waits for the thread that needs it.
+    needers = ((node, job.holder(node)) for node in tied if node.wait.kind != "gil")
+    if any(holder and node in waits.seen.dependencies(holder).vertices for node, holder in needers):
+        return "ring"
     events = [event for event in scope.events if _is_tied(waits, event, tied)]
     matches = Matcher(job, replace(scope, events=events)).every_match(signatures)
     found = [match for match in matches if not match.stale and nodes & _about(match, scope)]

@@ -3,6 +3,7 @@
 Each could, until its reach or the catalogue shows otherwise.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from hangdoc.model.snapshot import Channel
 TELLS_TO_STOP = ("TERM", "INT", "QUIT")
 CRASHES = ("SEGV", "BUS", "FPE", "ILL", "ABRT")
 NOTHING = Reach()
+SYSTEM_LIBRARY = re.compile(r"/lib(64)?/|^\[")
 KNOWN_WORK = ("framework", "runtime", "collective", "device-events", "task")
 
 
@@ -133,8 +135,9 @@ class Touching:
                 return None
             case "native waits":
                 return Tie.STRANGER if stack.packages and stack.packages.isdisjoint(subject.within) else Tie.UNCLEARED
-        if node.is_main:
-            return Tie.SEEN
+        if node.is_main:  # It is never walked. It is taken for the other end of whatever is shared between processes.
+            in_same_call = subject.kind == "native" and not subject.names.isdisjoint(stack.packages)
+            return Tie.SEEN if in_same_call or subject.kind in ("channel", "semaphore", "file lock") else Tie.UNCLEARED
         if not stack.has_python and subject.kind in ("held lock", "process") and not node.process.blind:
             return None
         whole = self._whole_reach(node)
@@ -144,7 +147,9 @@ class Touching:
         elif not _could(whole, subject) and not (whole and whole.signals and subject.kind != "held lock"):
             return None
         was_walked = (seen and not subject.stale) or not stack.has_python
-        is_stranger = was_walked and is_a_librarys(node, subject.within)
+        is_stranger = (
+            was_walked and is_a_librarys(node, subject.within) and (stack.packages or subject.kind != "native")
+        )
         # Many libraries name numpy or a framework somewhere in their code, which is far from reaching a wait in it.
         if seen and reaches(seen, subject) and not (is_stranger and subject.kind == "native"):
             return Tie.SEEN
@@ -176,7 +181,9 @@ def is_a_librarys(node: Node, apart_from: frozenset[str]) -> bool:
     """Return whether a thread is in no code but that of libraries which hangdoc does not know, and not in these."""
     stack = node.stack
     is_known = node.listed or node.works_for or node.awaits_workers or not node.roles.isdisjoint(KNOWN_WORK)
-    return bool(stack.packages) and not (stack.users or is_known) and stack.packages.isdisjoint(apart_from)
+    is_native = stack.has_native and not stack.has_python
+    is_installed = stack.packages or (is_native and all(SYSTEM_LIBRARY.search(f.file or "") for f in stack.frames))
+    return bool(is_installed) and not (stack.users or is_known) and stack.packages.isdisjoint(apart_from)
 
 
 def _could(reach: Reach | None, subject: Subject) -> bool:

@@ -65,20 +65,23 @@ class WakerRules:
 
         A thread that polls, or that waits for the outside, may depend on any other. So none is left out beside one.
         """
-        wakers, usual = after_oom.wakers_of_exit(self._job, main, self.touching), self._usual_graph.dependencies(main)
-        waits = [node.wait for node in usual.nodes if node is main or node.stack.has_python]
-        if all(wait.kind in ("lock", "futex") and not wait.timed for wait in waits):
-            wakers.witnesses = [
-                node for node in wakers.witnesses if node in usual.vertices or not node.stack.has_python
-            ]
+        wakers = after_oom.wakers_of_exit(self._job, main, self.touching)
+        usual, with_strangers = (graph.dependencies(main) for graph in self._usual_graphs)
+        if not any(node.stack.has_python or node.is_main for _, _, node in usual.origins if node):
+            others = [node for node in wakers.witnesses if node not in usual.vertices and node.stack.has_python]
+            wakers.witnesses = [node for node in wakers.witnesses if node not in others]
+            moving = (
+                node for node in others if (age := node.last_progress) is not None and age < self._job.snapshot.stall
+            )
+            wakers.add((node, Tie.STRANGER) for node in moving if node in with_strangers.vertices)
         return wakers
 
     @cached_property
-    def _usual_graph(self) -> WaitGraph:
-        """The graph as it would be if no process were exiting on a failed allocation."""
+    def _usual_graphs(self) -> tuple[WaitGraph, WaitGraph]:
+        """The graph as it would be if no process were exiting on a failed allocation, without and with strangers."""
         rules = copy.copy(self)
         rules.exiting, rules._found = {}, {}
-        return WaitGraph(rules)
+        return WaitGraph(rules), WaitGraph(rules, Tie.STRANGER)
 
     def _of_thread(self, node: Node) -> Wakers:
         wakers = Wakers()

@@ -2,7 +2,6 @@ format: 1
 id: held-across-callback
 family: lock-cycle
 priority: 47
-fault: true
 certainty: suspected
 summary: >-
   {library} has called {callback}, which waits for another thread. {needer} waits inside {library}, perhaps for a lock that

@@ -2,7 +2,6 @@ format: 1
 id: held-across-wait
 family: lock-cycle
 priority: 71
-fault: true
 summary: >-
   {holder} holds a lock while it waits for other threads, and {needer} needs that lock to go on.
 remedy: Release the lock before waiting for a batch, a result or a queue.
