@@ -35,7 +35,7 @@ class ReachPlan:
         job, now = assessment.job, self._case.tracker.timeline.now
         has_moved = now - self._read_at > quiet
         nodes = assessment.wanted.live_threads()
-        if not has_moved:
+        if not (has_moved and nodes):
             nodes += (node for node in job.nodes if node.thread.tid in self._walked)
             nodes += assessment.wanted.blocked_threads()
         if not (has_moved or now >= self._due_at or self._is_outdated(assessment, nodes)):

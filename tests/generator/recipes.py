@@ -121,6 +121,12 @@ class Recipe:
         return [each for each in (*chosen, *self.bystanders, self.launcher) if each is not NOTHING]
 
     @property
+    def may_go_unreported(self):
+        """Whether no watcher could tell this twin from a healthy job: it is open to the outside, or it is parked."""
+        is_parked = {"parks", "main_thread"} <= self.traits and bool(self.bystanders)
+        return self.truth == "hung" and ("open_to_outside" in self.traits or is_parked)
+
+    @property
     def traits(self):
         return {self.truth} | {trait for part in self.ingredients for trait in (part.name, *part.traits)}
 
@@ -201,7 +207,7 @@ def draw(seed, truth):
 def varied(count, truth, among=300):
     """Return `count` recipes, each of which adds as many new groups, and then ingredients, as any seed can."""
     drawn = (draw(seed, truth) for seed in range(among))
-    candidates = [each for each in drawn if "open_to_outside" not in each.traits]
+    candidates = [each for each in drawn if "open_to_outside" not in each.traits and not each.may_go_unreported]
     chosen, groups, covered = [], set(), set()
     for _ in range(count):
         best = max(candidates, key=lambda each: (len(set(each.groups) - groups), len(set(each.ingredients) - covered)))

@@ -14,9 +14,8 @@ class Tally:
         self.outcomes = list(outcomes)
         self.sections = {}
         for each in self.outcomes:
-            # No watcher may call a job hung that something outside it could still wake.
-            is_open = each.recipe.truth == "hung" and "open_to_outside" in each.recipe.traits
-            self.sections.setdefault("hung, open to the outside" if is_open else each.recipe.truth, []).append(each)
+            title = "hung, open or parked" if each.recipe.may_go_unreported else each.recipe.truth
+            self.sections.setdefault(title, []).append(each)
 
     @property
     def passed(self):

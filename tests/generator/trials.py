@@ -98,7 +98,7 @@ class Outcome:
             return "was woken"
         if self.status is not None and not self.ended:
             return f"exited with status {self.status}"
-        if self.bare or "open_to_outside" in self.recipe.traits:
+        if self.bare or self.recipe.may_go_unreported:
             return None
         if not self.verdicts:
             return "got no report"

@@ -116,7 +116,7 @@ class Touching:
         reach, site = NOTHING if self._assume_no_reach else node.thread.reach, node.stack.site
         in_a_call = node.wait.kind == "running" or (site is not None and site.kind == "native")
         # A thread that `threading` did not start may return to the code that called it.
-        is_python = node.thread.daemon is not None and node.stack.has_python
+        is_python = (node.thread.daemon is not None or self._assume_no_reach) and node.stack.has_python
         return reach if reach and is_python and not (reach.partial or (reach.native and in_a_call)) else None
 
     def _tie(self, node: Node, subject: Subject) -> Tie | None:
