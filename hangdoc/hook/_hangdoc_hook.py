@@ -287,7 +287,7 @@ def _note_dead_thread(name: str, traceback: "TracebackType | None") -> None:
     while traceback:
         frames.append(traceback.tb_frame)
         traceback = traceback.tb_next
-    frames = frames[1:][:MOST_FRAMES] + frames[1:][MOST_FRAMES:][-MOST_FRAMES:]  # The first is `threading`'s own.
+    frames = frames[:MOST_FRAMES] + frames[MOST_FRAMES:][-MOST_FRAMES:]
     held = [value for frame in frames if frame.f_locals is not frame.f_globals for value in frame.f_locals.values()]
     referents, collections = __import__("gc").get_referents, (list, tuple, dict, set, __import__("_collections").deque)
     for value in held:
@@ -423,6 +423,8 @@ class Hook:
         _Watched(sys, "excepthook", self._uncaught)
         if untouched:
             sys.__excepthook__ = sys.excepthook
+        if hasattr(sys, "unraisablehook") and sys.unraisablehook is sys.__unraisablehook__:
+            sys.__unraisablehook__ = _Watched(sys, "unraisablehook", self._unraisable)
         _Watched(sys, "exit", self._exit)
         _Watched(os, "_exit", self._exit_at_once)
         _Watched(os, "kill", self._kill, strict=True)
@@ -553,9 +555,16 @@ class Hook:
         if error is not None and not isinstance(error, SystemExit):
             quietly(_hide_own_frames, (error.__traceback__,))
             name = sys.modules["threading"].current_thread().name[:80]
-            quietly(_note_dead_thread, (name, error.__traceback__))
-            may_list = self._listings < MOST_THREAD_LISTINGS
-            self._tell("thread-exception", error, may_list, thread=name)
+            self._tell_of_death(name, error, error.__traceback__ and error.__traceback__.tb_next)
+
+    def _unraisable(self, details: "Any") -> None:
+        """Hear of the death of a thread that `threading` did not start."""
+        if "in thread started by" in (details.err_msg or "") and details.exc_value is not None:
+            self._tell_of_death(str(_thread.get_ident()), details.exc_value, details.exc_traceback)
+
+    def _tell_of_death(self, name: str, error: BaseException, traceback: "TracebackType | None") -> None:
+        quietly(_note_dead_thread, (name, traceback))
+        self._tell("thread-exception", error, self._listings < MOST_THREAD_LISTINGS, thread=name)
 
     def _exit(self, code: object = None) -> None:
         self._script_failed(_fatal_error())

@@ -86,6 +86,21 @@ def test_exit(job, call, status):
     assert len(outcome.of("shutdown")) == bool(status)
 
 
+def test_error_that_a_stack_without_the_script_prints_is_none(job):
+    """That is how a greenlet's stack looks."""
+    outcome = job("""
+        import sys
+        def attempt():
+            try:
+                bytearray(1 << 60)
+            except MemoryError:
+                sys.excepthook(*sys.exc_info())
+        import atexit
+        atexit.register(attempt)
+    """)
+    assert outcome.records == []
+
+
 def test_error_that_is_printed_and_survived_is_none(job):
     outcome = job("""
         import sys

@@ -23,7 +23,9 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
     if any(holder and node in waits.seen.dependencies(holder).vertices for node, holder in needers):
         return "ring"
     events = [event for event in scope.events if _is_tied(waits, event, tied)]
-    matches = Matcher(job, replace(scope, events=events)).every_match(signatures)
+    # A ring of threads that is tied to the wait has been found before this.
+    scope = replace(scope, events=events, ring=scope.ring if any(node.task for node in scope.ring) else [])
+    matches = Matcher(job, scope).every_match(signatures)
     found = [match for match in matches if not match.stale and nodes & _about(match, scope)]
     return max(found, key=lambda match: match.priority).signature.id if found else ""
 

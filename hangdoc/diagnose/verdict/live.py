@@ -8,6 +8,7 @@ from hangdoc.diagnose.verdict.graph import Dependencies, Origin, Source, Vertex
 from hangdoc.diagnose.verdict.signals import hears
 from hangdoc.diagnose.verdict.touching import is_a_librarys
 from hangdoc.diagnose.verdict.wakers import Waits
+from hangdoc.model.snapshot import SCRIPT
 
 FOR_WORK = ("framework", "collective", "task", "exiting")
 """Whoever waits for a thread with one of these roles waits for work."""
@@ -48,8 +49,10 @@ def parked_main(waits: Waits, awaited: list[Node]) -> Node | None:
     if any(node.works_for or node.awaits_workers or not node.roles.isdisjoint(FOR_WORK) for node in awaited):
         return None
     for main in (node for node in awaited if node.is_main and node.thread.sought and not node.in_background):
-        pace = main.process.pace
-        if not _parks(waits.job, main) or (pace and pace.in_loop) or waits.rules.worlds[main.pid].waiting:
+        pace, outermost = main.process.pace, main.stack.outermost
+        if not (outermost and outermost.function in SCRIPT) or (pace and pace.in_loop):
+            continue
+        if not _parks(waits.job, main) or waits.rules.worlds[main.pid].waiting:
             continue
         # A service's threads look at its event between two pauses. Any other that can reach it may be meant to set it.
         reachers = (node for node in waits.job.living[main.pid] if node.thread.reach and not node.in_background)
@@ -63,7 +66,8 @@ def _parks(job: Job, main: Node) -> bool:
     if "event-loop" in main.roles:
         tasks = [task for task in job.tasks if job.loop_of(task) is main]
         listens = any(channel.peers != (main.pid,) for channel in main.wait.channels)
-        return main.process.tasks is not None and not listens and all(map(_task_parks, tasks))
+        has_lost_its_task = not tasks and any(text.endswith(":run_until_complete") for text in main.stack.labels)
+        return main.process.tasks is not None and not (listens or has_lost_its_task) and all(map(_task_parks, tasks))
     if "awaits-future" in main.roles:  # Beside a pool, it is the result of some task.
         python = (node for node in job.living[main.pid] if node.stack.has_python)
         return not any("task" in node.roles or node.only_passes_on for node in python)

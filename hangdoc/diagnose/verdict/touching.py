@@ -41,6 +41,8 @@ class Subject(NamedTuple):
     """Whether a handler for SIGTERM or SIGINT that ends this wait would be the job's way of going on."""
     stale: bool = False
     """Whether the wait began after reach was read, so that any Python thread may be able to touch it."""
+    own_process: bool = False
+    """Whether it is asked for the waiter's own process."""
     within: frozenset[str] = frozenset()
     """The packages on the waiter's stack, whose threads are no strangers to its wait."""
 
@@ -137,7 +139,8 @@ class Touching:
                 return Tie.STRANGER if stack.packages and stack.packages.isdisjoint(subject.within) else Tie.UNCLEARED
         if node.is_main:  # It is never walked. It is taken for the other end of whatever is shared between processes.
             in_same_call = subject.kind == "native" and not subject.names.isdisjoint(stack.packages)
-            return Tie.SEEN if in_same_call or subject.kind in ("channel", "semaphore", "file lock") else Tie.UNCLEARED
+            is_shared = subject.kind in ("channel", "semaphore", "file lock") and not subject.own_process
+            return Tie.SEEN if in_same_call or is_shared else Tie.UNCLEARED
         if not stack.has_python and subject.kind in ("held lock", "process") and not node.process.blind:
             return None
         whole = self._whole_reach(node)
@@ -202,16 +205,19 @@ def _could(reach: Reach | None, subject: Subject) -> bool:
 
 
 def reaches(reach: Reach, subject: Subject) -> bool:
-    """Return whether the subject was seen in this reach. Python objects are asked for by the waiter's id."""
+    """Return whether the subject was seen in this reach. Python objects are asked for by the waiter's id.
+
+    The user's code may keep a descriptor as a bare number. A library's data has small numbers of every kind.
+    """
     match subject.kind:
         case "native" | "workers":
             return not subject.names.isdisjoint(reach.packages)
         case "channel":
-            return not subject.names.isdisjoint({*reach.ends} - {*reach.guessed_ends})
+            return not subject.names.isdisjoint({*reach.ends} - {*(() if reach.users_code else reach.guessed_ends)})
         case "semaphore":
             return not subject.names.isdisjoint(reach.semaphores)
         case "file lock":
-            return reach.unlocks and not reach.guessed_unlocks
+            return reach.unlocks and (reach.users_code or not reach.guessed_unlocks)
         case "process":
             return not subject.names.isdisjoint(reach.children)
     return False

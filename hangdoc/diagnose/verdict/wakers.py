@@ -225,6 +225,7 @@ class WakerRules:
 
     def _add_touchers(self, node: Node, subject: Subject, wakers: Wakers) -> None:
         """Add whatever in the thread's own process could touch the objects that it waits on."""
+        subject = subject._replace(own_process=True)
         wakers.possible.append(Group("threads", node.pid, subject))
         if not node.stack.has_python:
             return

@@ -2,7 +2,6 @@ format: 1
 id: nobody-reads
 family: pipe-full
 priority: 52
-fault: true
 summary: >-
   {writer} waits for room in a pipe that is not being read.
 remedy: Look at the process that holds the pipe's other end; it must keep reading, or the output must go to a file.

@@ -11,7 +11,7 @@ from tests.diagnose.snapshots import snapshot, thread
 
 SITE = "/env/lib/python3.12/site-packages"
 QUEUE_GET = ("threading.py:wait", "queue.py:get", "./job.py:3:train")
-EVENT_WAIT = ("threading.py:wait", "threading.py:wait", "./job.py:3:serve")
+EVENT_WAIT = ("threading.py:wait", "threading.py:wait", "./job.py:3:serve", "./job.py:9:<module>")
 STEP = (
     f"{SITE}/tensorflow/libtensorflow_cc.so!Executor::Run()",
     f"{SITE}/tensorflow/execute.py:run",

@@ -31,6 +31,7 @@ effects:
     [builtins.eval, builtins.exec, builtins.__import__, builtins.breakpoint, importlib.import_module, importlib.reload,
      importlib.__import__, runpy.run_module, runpy.run_path, pkgutil.resolve_name, pydoc.locate, inspect.getmodule,
      gc.get_objects, gc.get_referrers, sys._current_frames, pdb.set_trace, code.interact, atexit._run_exitfuncs,
+     _pickle.load, _pickle.loads, _pickle.Unpickler,
      # The callback that the event loop has for the signal runs in its place.
      asyncio.unix_events._sighandler_noop]
 
