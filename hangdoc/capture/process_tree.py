@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable, Iterable
 
 from hangdoc.linux import procfs
-from hangdoc.linux.process_names import SUPERVISOR_NAME, WATCHER_NAME, WITNESS_VARIABLE
+from hangdoc.linux.process_names import RELAY_NAME, SUPERVISOR_NAME, WATCHER_NAME, WITNESS_VARIABLE
 
 MOST_REMEMBERED = 10_000
 
 
 def is_ours(stat: procfs.Stat) -> bool:
     """Return whether this is one of hangdoc's own processes, which stand beside a job and are never part of it."""
-    if stat.pid == os.getpid() or stat.name == WATCHER_NAME:
+    if stat.pid == os.getpid() or stat.name in (WATCHER_NAME, RELAY_NAME):
         return True
     return stat.name == "cat" and (stat.ended or WITNESS_VARIABLE in procfs.environment(stat.pid))
 

@@ -86,7 +86,7 @@ class OutputReader:
         gaps = [f"{format_size(stream.skipped)} of {stream.name} was not read." for stream in streams if stream.skipped]
         gaps += [f"{name} was not read: its file system has stopped answering." for name in unanswered]
         if not streams and not unanswered:
-            gaps.append("Its output could not be read, as it goes to a pipe or a terminal; name a copy with --log.")
+            gaps.append("Its output could not be read, as it goes to no file; name a copy with --log.")
         # The stream that tells of a failure comes last, so that its lines are the ones that are kept.
         by_failure = sorted(streams, key=lambda stream: stream.log.failures > 0)
         return Output(

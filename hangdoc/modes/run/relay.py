@@ -1,137 +1,137 @@
-"""Carry the job's output to where it was going, byte for byte and at once, and leave a copy for the watcher."""
+"""Carry the job's output to where it was going, byte for byte and at once, and leave a copy for the watcher.
+
+Each destination has a process of its own, which lasts for as long as anything can write to it. So neither the job nor
+what it leaves behind loses its output when the supervisor exits or is killed.
+"""
 
 import fcntl
 import os
 import select
+import signal
+import socket
 import stat
 import termios
-import threading
 from contextlib import suppress
-from typing import Any
+from typing import NoReturn
 
+from hangdoc.linux import procfs
+from hangdoc.linux.process_names import RELAY_NAME
+from hangdoc.linux.system_calls import PR_SET_NAME, prctl
+from hangdoc.modes.run.carrier import Carrier
 from hangdoc.modes.run.spool import Spool
+from hangdoc.modes.run.terminal import Terminal
 
-CHUNK = 1 << 16
 LEFT_AT_EXIT = 4 << 20
-"""The most bytes that `finish` still carries, since a process left behind may write without end."""
-OUTPUT_FLAGS = 1
-"""The index of the output flags in the list that `termios.tcgetattr` returns."""
+"""The most bytes that `finish` waits for, since a process left behind may write without end."""
 
 
 class Relay:
-    """Copies what the job writes to descriptor `fds[0]`, through a pipe, or a pseudo-terminal if that is a terminal."""
+    """Copies what the job writes to descriptor `fds[0]`, through a pipe, or a pseudo-terminal if that is a terminal.
+
+    The public methods are for the supervisor, which must have blocked the signals that are meant for the job.
+    """
 
     def __init__(self, fds: list[int]) -> None:
         self.fds, self._out = fds, fds[0]
         self.spool = Spool()
-        self._modes: list[Any] | None = None
-        self._original: list[Any] | None = None
-        self._changed = False
-        self._in, self.inlet = self._open_terminal() or os.pipe()
-        self._woken, self._wake = os.pipe()
-        self._thread = threading.Thread(target=self._carry, daemon=True)
-        self.open = True
-
-    def start(self) -> None:
-        os.close(self.inlet)
+        self._terminal: Terminal | None = None
+        with suppress(termios.error, OSError):
+            self._terminal = Terminal(self._out)
+        self._in, self.inlet = (self._terminal.ours, self._terminal.theirs) if self._terminal else os.pipe()
         os.set_blocking(self._in, False)
-        self._thread.start()
-
-    def abandon(self) -> None:
-        """Close both ends in a forked process, which must not keep the job's end or ours open."""
-        os.close(self._in)
-        os.close(self.inlet)
+        self._pid: int | None = None
+        self._start()
 
     def resize(self) -> bool:
-        if self._modes and self.open:
+        """Pass the terminal's size on, and return whether there is a terminal."""
+        if self._terminal and self._pid:
+            self._terminal.resize()
+        return self._terminal is not None
+
+    def reaped(self, pid: int, status: int) -> None:
+        """Take note of a child's end. A relay that was killed is replaced."""
+        if pid != self._pid:
+            return
+        if os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGKILL:
+            line = self._line
             with suppress(OSError):
-                fcntl.ioctl(self._in, termios.TIOCSWINSZ, fcntl.ioctl(self._out, termios.TIOCGWINSZ, bytes(8)))
-        return bool(self._modes)
+                self._start()
+                line.close()
+                return
+        self.let_go()
 
     def finish(self) -> None:
-        """Deliver all that the job has written. The relay stays open if a process left behind may write more."""
-        os.write(self._wake, b"!")
-        self._thread.join()
-        if self._changed and self._original:
-            with suppress(termios.error):
-                termios.tcsetattr(self._out, termios.TCSANOW, self._original)
+        """Wait until all that the job has written is delivered. The relay stays on if others may write more."""
+        if self._pid:
+            stays_on = False
+            with suppress(OSError):
+                self._line.send(b"!")
+                stays_on = bool(self._line.recv(1))
+            if not stays_on:
+                os.waitpid(self._pid, 0)
+        self.let_go()
 
-    def carry_on(self) -> None:
-        self._woken, self._modes = os.pipe()[0], None
-        self._carry()
+    def let_go(self) -> None:
+        """Close this process's ends, so that once the relay has gone a write fails as it would without hangdoc."""
+        if self._pid:
+            self._pid = None
+            self._line.close()
+            os.close(self._in)
 
-    def _open_terminal(self) -> tuple[int, int] | None:
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            if not (pid := os.fork()):
+                self._be_relay(theirs)
+        self._pid, self._line = pid, ours
+
+    def _be_relay(self, line: socket.socket) -> NoReturn:
         try:
-            self._original = termios.tcgetattr(self._out)
-            ours, theirs = os.openpty()
-        except (termios.error, OSError):
-            return None
-        modes = termios.tcgetattr(self._out)
-        modes[OUTPUT_FLAGS] &= ~termios.OPOST  # The real terminal turns \n into \r\n, once.
-        termios.tcsetattr(theirs, termios.TCSANOW, modes)
-        self._in, self._modes, self.open = ours, termios.tcgetattr(theirs), True
-        self.resize()
-        return ours, theirs
+            prctl(PR_SET_NAME, RELAY_NAME.encode())
+            os.setpgid(0, 0)  # What the job wrote before its group was killed is still to be delivered.
+            for fd in set(procfs.numbers("/proc/self/fd")) - {self._in, self._out, self.spool.fd, line.fileno()}:
+                with suppress(OSError):
+                    os.close(fd)
+            self._carry(line)
+        finally:
+            self._leave_terminal()
+            os._exit(0)
 
-    def _carry(self) -> None:
-        poll = select.poll()
+    def _carry(self, line: socket.socket) -> None:
+        """Copy until the writers or the reader have gone, which may raise EOFError or OSError."""
+        carrier, poll = Carrier(self._in, self._out), select.poll()
         poll.register(self._in, select.POLLIN)
-        poll.register(self._woken, select.POLLIN)
+        poll.register(line, select.POLLIN)
         poll.register(self._out, 0)
-        while self.open:
-            ready = [fd for fd, _ in poll.poll()]
-            if self._out in ready:
-                self.close()
-            elif self._woken in ready:
-                left = LEFT_AT_EXIT
-                while self.open and left > 0 and (moved := self._move()):
-                    left -= moved
-                return
-            else:
-                self._move()
+        while self._out not in (ready := dict(poll.poll())):
+            if line.fileno() not in ready:
+                self._move(carrier)
+                continue
+            poll.unregister(line)
+            if not line.recv(1):  # The supervisor was killed, and the shell has taken its terminal back.
+                self._terminal = None
+            left = LEFT_AT_EXIT
+            while left > 0 and (moved := self._move(carrier)):
+                left -= moved
+            self._leave_terminal()
+            with suppress(OSError):
+                line.send(b"!")
 
-    def _move(self) -> int:
-        try:
-            data = os.read(self._in, CHUNK)
-        except BlockingIOError:
-            return 0
-        except OSError:  # A terminal's way to say that its last writer has gone.
-            data = b""
+    def _move(self, carrier: Carrier) -> int:
+        data = carrier.take()
+        if data is None:
+            raise EOFError
         with suppress(OSError):
             self.spool.write(data)
-        if self._modes and data:
-            self._mirror_modes()
-        if not data or not self._deliver(data):
-            self.close()
+        if self._terminal:
+            self._terminal.mirror_modes()
+        carrier.deliver(data)
         return len(data)
 
-    def _deliver(self, data: bytes) -> bool:
-        rest = memoryview(data)
-        while rest:
-            try:
-                rest = rest[os.write(self._out, rest) :]
-            except BlockingIOError:
-                select.select([], [self._out], [])
-            except OSError:
-                return False
-        return True
-
-    def _mirror_modes(self) -> None:
-        """Copy the modes that the job set on its pseudo-terminal to the real one.
-
-        curses sets its modes through standard output, but reads its keys from the real terminal.
-        """
-        with suppress(termios.error):
-            modes = termios.tcgetattr(self._in)
-            if modes != self._modes and self._original:
-                self._modes, self._changed = modes, True
-                termios.tcsetattr(self._out, termios.TCSANOW, [modes[0], self._original[OUTPUT_FLAGS], *modes[2:]])
-
-    def close(self) -> None:
-        """Close our end, so that the job's next write fails as it would have without hangdoc."""
-        if self.open:
-            self.open = False
-            os.close(self._in)
+    def _leave_terminal(self) -> None:
+        if self._terminal:
+            self._terminal.restore_modes()
+        self._terminal = None
 
 
 def fill_closed_streams() -> list[int]:
@@ -146,18 +146,20 @@ def fill_closed_streams() -> list[int]:
     return closed
 
 
-def plan() -> tuple[list[Relay], dict[int, int]]:
-    """Return a relay for each destination of standard output and error that needs one.
+def plan(reads_discarded: bool) -> tuple[list[Relay], dict[int, int]]:
+    """Start and return a relay for each destination of standard output and error that needs one.
 
     A regular file needs none. For those, also return the offset where the job's writing starts, by descriptor.
+    /dev/null gets one only with `reads_discarded`.
     """
     destinations: dict[tuple[int, int], list[int]] = {}
     files = {}
     for fd in (1, 2):
         found = os.fstat(fd)
+        is_wanted = reads_discarded and _is_null(found)
         if stat.S_ISREG(found.st_mode):
             files[fd] = _write_position(fd)
-        elif os.isatty(fd) or stat.S_ISFIFO(found.st_mode) or stat.S_ISSOCK(found.st_mode) or _is_null(found):
+        elif os.isatty(fd) or stat.S_ISFIFO(found.st_mode) or stat.S_ISSOCK(found.st_mode) or is_wanted:
             destinations.setdefault((found.st_dev, found.st_ino), []).append(fd)
     return [Relay(fds) for fds in destinations.values()], files
 

@@ -13,15 +13,14 @@ COUNTER = 8
 class Spool:
     def __init__(self) -> None:
         self.fd = memory_file("hangdoc-output")
-        self._written = 0
 
     def write(self, data: bytes) -> None:
-        start = self._written % SIZE
+        written = self.size()
+        start = written % SIZE
         os.pwrite(self.fd, data[: SIZE - start], COUNTER + start)
         if start + len(data) > SIZE:
             os.pwrite(self.fd, data[SIZE - start :], COUNTER)
-        self._written += len(data)
-        os.pwrite(self.fd, self._written.to_bytes(COUNTER, "little"), 0)
+        os.pwrite(self.fd, (written + len(data)).to_bytes(COUNTER, "little"), 0)
 
     def size(self) -> int:
         """How much has ever been written, of which the last SIZE bytes can be read."""

@@ -1,4 +1,4 @@
-"""The process that `hangdoc run` is: it starts the job, relays its output and its signals, and passes on its status.
+"""The process that `hangdoc run` is: it starts the job and its relays, and passes on signals and the status.
 
 It is kept too small to fail. A separate process does the watching, and may crash or hang without harming the job.
 """
@@ -37,7 +37,7 @@ class Supervisor:
         prctl(PR_SET_CHILD_SUBREAPER, 1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self._mask = mask = signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
-        self._relays, offsets = relay.plan()
+        self._relays, offsets = relay.plan(reads_discarded=bool(settings.progress))
         hook_reader, hook_writer = launch.open_hook_pipe()
 
         def prepare() -> None:
@@ -52,6 +52,8 @@ class Supervisor:
         if settings.restarts:
             variables[restarts.JOBS_VARIABLE.encode()] = b"%d" % last.restarts
         self._job = launch.start(command, variables, mask, prepare)
+        for each in self._relays:
+            os.close(each.inlet)
         prctl(PR_SET_NAME, SUPERVISOR_NAME.encode())
         spools = {
             "standard " + " and ".join(("output", "error")[fd - 1] for fd in r.fds): r.spool for r in self._relays
@@ -63,8 +65,6 @@ class Supervisor:
             os.close(recording)
         if reader:
             threading.Thread(target=ancestor.serve, args=(reader,), daemon=True).start()
-        for each in self._relays:
-            each.start()
         self._forwarder = Forwarder(self._job)
         self._asked_to_stop = self._signalled = False
 
@@ -85,9 +85,6 @@ class Supervisor:
         _, restart, attempt = self._watcher.heard.partition(RESTART)
         if restart and not self._signalled and signal.SIGTERM not in signal.sigpending():
             self._begin_again(restarts.Attempt.parse(attempt.decode()))
-        for each in self._relays:
-            if each.open:
-                _carry_on_alone(each, self._relays)
         return ENDED_BY_HANGDOC if ENDING in self._watcher.heard else _as_own(status)
 
     def _begin_again(self, attempt: restarts.Attempt) -> NoReturn:
@@ -135,6 +132,8 @@ class Supervisor:
                     complain("the watcher has died; the job runs on, unwatched")
             else:
                 self._forwarder.reaped(pid)
+                for each in self._relays:
+                    each.reaped(pid, status)
 
     def _stop_too(self, number: int) -> None:
         """Stop this process as well, so that the shell sees its job stop."""
@@ -149,22 +148,6 @@ def _in_foreground() -> bool:
         with suppress(OSError):
             return os.tcgetpgrp(fd) == os.getpgrp()
     return False
-
-
-def _carry_on_alone(kept: relay.Relay, relays: list[relay.Relay]) -> None:
-    """Leave a relay running for a process that outlives the job, so that it can write as it would without hangdoc."""
-    with suppress(OSError):
-        if not os.fork():
-            try:
-                for fd in {0, 1, 2} - set(kept.fds):
-                    os.dup2(os.open(os.devnull, os.O_RDWR), fd)
-                for other in relays:
-                    if other is not kept:
-                        other.close()
-                signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED - {signal.SIGTERM})
-                kept.carry_on()
-            finally:
-                os._exit(0)
 
 
 def _as_own(status: int) -> int:

@@ -68,7 +68,7 @@ class WatcherProcess:
             die_with_parent(supervisor)
             os.setpgid(0, 0)
             for relay in relays:
-                relay.abandon()
+                relay.let_go()
             os.close(self._line)
             # A scheduler may send any of these to every process of the job, and the job may survive them.
             for number in HANDLED - {signal.SIGCHLD, signal.SIGCONT}:
