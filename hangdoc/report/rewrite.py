@@ -10,34 +10,43 @@ from msgspec.structs import fields, replace
 T = TypeVar("T", bound=Struct)
 # hangdoc's own words, which scripts compare.
 _FIXED = ("id", "family", "taken", "fingerprint", "tracker", "devices", "catches", "library", "signal")
+_NAMES = frozenset(
+    {"frames", "function", "file", "key_frames", "op", "logs", "limit_of", "links"}
+    | {"collectives", "dumps", "group"}
+    | {"host", "hosts", "users", "packages", "versions", "kernel", "gpus"}
+)
 
 
-def rewrite(record: T, change: Callable[[str], str]) -> T:
+def rewrite(record: T, change: Callable[[str], str], change_name: Callable[[str], str] | None = None) -> T:
+    """`change_name`, if given, takes the place of `change` for the names of code, files, ops, versions and hosts."""
     done: dict[object, Any] = {}
 
-    def visit(value: Any) -> Any:
+    def visit(value: Any, change: Callable[[str], str]) -> Any:
         if isinstance(value, dict):
-            return {visit(key): visit(each) for key, each in value.items()}
+            return {visit(key, change): visit(each, change) for key, each in value.items()}
         if isinstance(value, list):
-            return list(map(visit, value))
+            return [visit(each, change) for each in value]
         if not value or not isinstance(value, str | tuple | Struct):
             return value
         # Threads share most of their frames. Only flat values are cheap to hash.
         flat = isinstance(value, str) or (isinstance(value, tuple) and type(value[0]).__name__ == "Frame")
-        if flat and value in done:
-            return done[value]
+        if flat and (value, change) in done:
+            return done[value, change]
         changed: object
         if isinstance(value, str):
             changed = change(value)
         elif isinstance(value, tuple):
-            changed = tuple(map(visit, value))
+            changed = tuple(visit(each, change) for each in value)
         else:
-            changed = replace(value, **{name: visit(getattr(value, name)) for name in _text_fields(type(value))})
+            ways = {
+                name: change_name if change_name and name in _NAMES else change for name in _text_fields(type(value))
+            }
+            changed = replace(value, **{name: visit(getattr(value, name), way) for name, way in ways.items()})
         if flat:
-            done[value] = changed
+            done[value, change] = changed
         return changed
 
-    result: T = visit(record)
+    result: T = visit(record, change)
     return result
 
 

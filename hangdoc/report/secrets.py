@@ -9,9 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hangdoc.model.diagnosis import Incident
+from hangdoc.report.escapes import Span, spans_behind_escapes
+from hangdoc.report.named_secrets import SETTING, WORD, named_spans
+from hangdoc.report.randomness import random_spans
 from hangdoc.report.rewrite import T, rewrite
-from hangdoc.report.secret_shapes import MASK, SETTING, WORD, masked, secrets_in
 
+MASK = "[redacted]"
 SHORTEST = 6
 """A shorter value is removed beside its name, but not searched for elsewhere."""
 SHORTEST_STUMP = 8
@@ -23,7 +26,6 @@ _VARIABLE = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_A_SECRET = re.compile(r"(?:FILE|PATH|DIR|SOCK|CREDENTIALS|TYPE|NAME|HOST|PORT)$", re.IGNORECASE)
-_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}$")
 
 
 def secret_values(variables: Iterable[tuple[str, str]]) -> set[str]:
@@ -33,7 +35,7 @@ def secret_values(variables: Iterable[tuple[str, str]]) -> set[str]:
         names_a_place = _ABOUT_A_SECRET.search(name) and (value.startswith("/") or len(value) < 16)
         if _VARIABLE.search(name) and not names_a_place:
             found.update((value, *value.splitlines()))
-        found.update(secrets_in(value))
+        found.update(_secrets_in(value))
     return found
 
 
@@ -41,7 +43,7 @@ def redact(incident: Incident, variables: Iterable[tuple[str, str]] = ()) -> Inc
     """Return an incident without secrets. One that `variables` or a command shows is removed wherever it appears."""
     secrets = secret_values(variables)
     incident = _mask_places(incident, secrets)
-    return rewrite(replace(incident, redacted=True), Scrubber(secrets))
+    return Scrubber(secrets).apply(replace(incident, redacted=True))
 
 
 class RunningRedaction:
@@ -59,7 +61,7 @@ class RunningRedaction:
         record = _mask_places(record, self._secrets)
         if len(self._secrets) != self._scrubs:
             self._scrubber, self._scrubs = Scrubber(self._secrets), len(self._secrets)
-        return rewrite(record, self._scrubber)
+        return self._scrubber.apply(record)
 
 
 def _mask_places(record: T, secrets: set[str]) -> T:
@@ -74,13 +76,19 @@ def _mask_places(record: T, secrets: set[str]) -> T:
             changed[name] = _masked_command(value, secrets)
         elif name == "variables":
             changed[name] = tuple((key, MASK if _is_listed(text, secrets) else text) for key, text in value)
-        elif name in ("log_tail", "tail", "lines"):
-            changed[name] = tuple(_without_keys(value))
+        elif name in ("log_tail", "tail", "lines") and value and isinstance(value[0], str):
+            changed[name] = _masked_lines(value)
         elif name in ("processes", "excerpts") and value and isinstance(value[0], Struct):
             changed[name] = tuple(_mask_places(each, secrets) for each in value)
         elif isinstance(value, Struct):
             changed[name] = _mask_places(value, secrets)
     return replace(record, **changed)
+
+
+def _masked_lines(lines: tuple[str, ...]) -> tuple[str, ...]:
+    """Mask the secrets whose name stands on an earlier line."""
+    text = "\n".join(lines)
+    return tuple(_masked(text, spans_behind_escapes(text, named_spans)).split("\n"))
 
 
 def _is_listed(value: str, secrets: set[str]) -> bool:
@@ -93,27 +101,44 @@ def _masked_command(command: tuple[str, ...], secrets: set[str]) -> tuple[str, .
         if _OPTION.fullmatch(option) and not value.startswith("--"):
             secrets.add(value)
             words[index] = MASK
-        elif option in ("-u", "--user") and ":" in value and "curl" in command[0]:
-            secrets.add(value.partition(":")[2])
     # A login command's secret is known only by the words before it.
-    secrets.update(found for found in secrets_in(" ".join(command)) if found in command)
+    secrets.update(found for found in _secrets_in(" ".join(command)) if any(word.endswith(found) for word in command))
     for index, word in enumerate(words):
         # An argument ends where it ends, spaces and quotes or not.
         option, _, value = word.partition("=")
         if value and _OPTION.fullmatch(option):
             secrets.add(value)
             words[index] = f"{option}={MASK}"
-        secrets.update(secrets_in(word))
+        secrets.update(_secrets_in(word))
     return tuple(words)
 
 
 class Scrubber:
+    """Masks the given secrets, those that a name gives away, and whatever looks random."""
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms = {form for secret in secrets for form in _spellings(secret.strip())}
         wanted = (form for form in forms if len(form) >= SHORTEST and form not in MASK and not SETTING.fullmatch(form))
         self._secrets = sorted(wanted, key=lambda form: (-len(form), form))
+        self._names: set[str] = set()
 
     def __call__(self, text: str) -> str:
+        return self._without_random(self._without_known(text))
+
+    def apply(self, record: T) -> T:
+        """Scrub every text of a record. Its files, functions, ops and hosts may look random, wherever they appear."""
+
+        def note_name(text: str) -> str:
+            self._names.add(text := self._without_known(text))
+            return text
+
+        return rewrite(rewrite(record, self._without_known, note_name), self._without_random, str)
+
+    def _without_random(self, text: str) -> str:
+        spans = spans_behind_escapes(text, random_spans)
+        return _masked(text, (span for span in spans if not any(text[slice(*span)] in name for name in self._names)))
+
+    def _without_known(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         for secret in self._secrets:
@@ -121,18 +146,23 @@ class Scrubber:
             start = text.find(secret[:SHORTEST_STUMP], max(0, len(text) - len(secret)))
             if start >= 0 and secret.startswith(text[start:]):
                 text = text[:start] + MASK
-        return masked(text)
+        return _masked(text, spans_behind_escapes(text, named_spans))
 
 
 def _spellings(secret: str) -> tuple[str, ...]:
     return secret, quote(secret, safe="", errors="replace"), unquote(secret), repr(secret)[1:-1]
 
 
-def _without_keys(lines: tuple[str, ...]) -> Iterator[str]:
-    """Mask the body of a PEM key, even of one that began before the first of these lines."""
-    marks = [line for line in lines if "PRIVATE KEY-----" in line]
-    inside = bool(marks) and "-----BEGIN" not in marks[0]
-    for line in lines:
-        if "PRIVATE KEY-----" in line:
-            inside = "-----END" not in line
-        yield _KEY_LINE.sub(MASK, line) if inside else line
+def _secrets_in(text: str) -> Iterator[str]:
+    return (text[start:end].strip("'\"") for start, end in spans_behind_escapes(text, named_spans))
+
+
+def _masked(text: str, spans: Iterable[Span]) -> str:
+    """Return the text with these places masked, and as many lines as it had."""
+    parts, position = [], 0
+    for start, end in sorted(spans):
+        if start > position or not parts:
+            parts += [text[position:start], MASK]
+        parts += [f"\n{MASK}"] * text.count("\n", max(start, position), end)
+        position = max(position, end)
+    return "".join([*parts, text[position:]])
