@@ -18,6 +18,7 @@ from hangdoc.linux import access, cgroup, sandbox, tasks
 from hangdoc.linux.system_calls import PR_SET_PDEATHSIG, PR_SET_PTRACER
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.errors import HangdocError
+from hangdoc.model.message import Message
 from hangdoc.model.snapshot import Process
 from hangdoc.modes import attach
 from hangdoc.watch.alerts.delivery import Delivery, check
@@ -62,7 +63,8 @@ def _notify(urls: tuple[str, ...]) -> Iterator[Ability]:
         return
     try:
         check(urls)
-        problems = Delivery(urls, "hangdoc: a trial message", "hangdoc can reach you here.").wait(START_DEADLINE)
+        body = "hangdoc can reach you here."
+        problems = Delivery(urls, Message("hangdoc: a trial message", body, body)).wait(START_DEADLINE)
     except HangdocError as error:
         problems = [str(error)]
     yield from (Ability("FAIL", "messages", problem) for problem in problems)

@@ -22,8 +22,11 @@ def code(text: str) -> str:
     return f"{ticks}{padding}{text}{padding}{ticks}" if text.strip() else ""
 
 
-def prose(text: str) -> str:
-    """Return the text as Markdown, with every word that is more than letters and plain punctuation set as code."""
+def prose(text: str, inner_tick: str = "`") -> str:
+    """Return the text as Markdown, with every word that is more than letters and plain punctuation set as code.
+
+    `inner_tick` stands for a backtick inside such a word.
+    """
 
     def safe(piece: re.Match[str]) -> str:
         if piece[1] or _HARMLESS.fullmatch(piece[0]):
@@ -33,7 +36,7 @@ def prose(text: str) -> str:
         word = piece[0].rstrip(".,;:") or piece[0]
         start = word.startswith("(") and len(word) > 2
         end = len(word) - (word[start:].count(")") > word[start:].count("(") and word.endswith(")") and len(word) > 2)
-        return piece[0][:start] + code(word[start:end]) + piece[0][end:]
+        return piece[0][:start] + code(word[start:end].replace("`", inner_tick)) + piece[0][end:]
 
     return _PIECE.sub(safe, clip(text, LONGEST_PROSE).strip())
 

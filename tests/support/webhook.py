@@ -1,6 +1,7 @@
 """A webhook on the loopback interface that keeps what it is sent."""
 
 import json
+import select
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,12 +10,20 @@ SECRET = "T0secret9path"
 
 
 @contextmanager
-def webhook():
-    """Yield a server, with its `url` for `--notify` and the list of its `messages`."""
+def webhook(gate=None):
+    """Yield a server, with its `url` for `--notify` and the list of its `messages`.
+
+    With a `gate`, it calls that before it answers, and counts a message only if its sender has waited.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["message"])
+            text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["message"]
+            if gate:
+                gate()
+                if select.select([self.connection], [], [], 0)[0]:  # The sender has hung up.
+                    return
+            server.messages.append(text)
             self.send_response(200)
             self.end_headers()
 

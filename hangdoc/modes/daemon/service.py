@@ -25,6 +25,7 @@ from hangdoc.modes.daemon.gpus import SharedGpus
 from hangdoc.modes.daemon.incidents import Tally
 from hangdoc.modes.daemon.job import Shared, WatchedJob
 from hangdoc.modes.daemon.log import ERROR, Log
+from hangdoc.watch.alerts.alerts import time_for_messages
 from hangdoc.watch.recording import file as recording
 from hangdoc.watch.recording.writer import Recorder
 from hangdoc.watch.reporter import show_log, take_over_streams
@@ -68,7 +69,8 @@ class Service:
                 break
             if signal.SIGHUP in received:
                 self._reload()
-        self._dismiss(list(self._jobs.values()))
+        has_messages = self._shared.configuration.settings.notify
+        self._dismiss(list(self._jobs.values()), time_for_messages() if has_messages else 0.0)
         self._jobs.clear()
         self._publish()
         if self._published:
@@ -105,9 +107,9 @@ class Service:
             self._log.once(f"pid {tree.root.pid} cannot be watched: {error}")
         return job
 
-    def _dismiss(self, jobs: list[WatchedJob]) -> None:
+    def _dismiss(self, jobs: list[WatchedJob], more_seconds: float = 0.0) -> None:
         """Stop watching these jobs. A watch that is ending its job gets the time to finish."""
-        give_up_at = time.monotonic() + self._shared.configuration.settings.grace + WIND_DOWN
+        give_up_at = time.monotonic() + self._shared.configuration.settings.grace + WIND_DOWN + more_seconds
         for job in jobs:
             job.dismissed.set()
         for job in jobs:

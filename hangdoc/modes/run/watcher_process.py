@@ -20,6 +20,8 @@ LAST_WORDS = 20.0
 """Seconds that the watcher gets, beyond `--grace`, once the job has gone."""
 HEAD_START = 0.3
 TIME_TO_DIE = 2.0
+TIME_FOR_MESSAGES = 60.0
+"""Seconds more under `--notify`, which cover the start of the sender and the wait for the endpoints."""
 
 
 class WatcherProcess:
@@ -45,7 +47,8 @@ class WatcherProcess:
         """Give the watcher the job's status if it may have something to say about it, and then end the watcher."""
         self._listen(0)
         if self.pid:
-            if status or ENDING in self.heard or ENDING_PART in self.heard or self._settings.record:
+            has_ended_something = ENDING in self.heard or ENDING_PART in self.heard
+            if status or has_ended_something or self._settings.record or self._settings.notify:
                 with suppress(OSError):
                     os.write(self._line, b"%d%s" % (status, SIGNALLED if signalled else b""))
                 os.kill(self.pid, signal.SIGCONT)
@@ -59,7 +62,8 @@ class WatcherProcess:
     def _patience(self) -> float:
         settings = self._settings
         for_command = settings.on_incident_timeout if settings.on_incident else 0
-        return LAST_WORDS * (2 if settings.notify or settings.restarts else 1) + settings.grace + for_command
+        for_messages = TIME_FOR_MESSAGES if settings.notify else 0
+        return LAST_WORDS * (2 if settings.restarts else 1) + settings.grace + for_command + for_messages
 
     def _be_watcher(self, supervisor: int, handover: Handover, line: int, relays: list[Relay]) -> NoReturn:
         status = 1

@@ -1,12 +1,14 @@
 """Choose when to tell of a job's incidents, so that one stall gives one message, which says what was done."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from hangdoc.linux import procfs
 from hangdoc.model.diagnosis import ALARMING, Incident
 from hangdoc.watch import policy
 from hangdoc.watch.settings import Settings
@@ -16,6 +18,21 @@ if TYPE_CHECKING:
 
 TIME_TO_ANSWER = 2.0
 """Seconds that endpoints get once the watch is over. A message that is still on its way goes on without hangdoc."""
+TIME_TO_LEAVE = 30.0
+"""Seconds that they get instead where the sender would not outlive hangdoc."""
+FIRST_PID_NAMESPACE = "pid:[4026531836]"  # PROC_PID_INIT_INO, the same on every kernel.
+SET_BY_THOSE_WHO_CLEAN_UP = ("INVOCATION_ID", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID", "_CONDOR_SLOT", "CI")
+"""Variables of systemd, batch systems and CI runners, which end whatever a job leaves behind."""
+
+
+def time_for_messages() -> float:
+    """Return the seconds for which hangdoc's exit waits for its messages.
+
+    A container ends with its first process, which may be hangdoc, or a shell or an init that only waits for it.
+    """
+    is_contained = procfs.link("/proc/self/ns/pid") != FIRST_PID_NAMESPACE
+    is_cleaned_up = any(name in os.environ for name in SET_BY_THOSE_WHO_CLEAN_UP)
+    return TIME_TO_LEAVE if is_contained or is_cleaned_up else TIME_TO_ANSWER
 
 
 class Pending(NamedTuple):
@@ -60,11 +77,13 @@ class Alerts:
             self._send(self._pending)
 
     def close(self) -> None:
-        """Send what is pending, and wait for the commands, and for a moment for the endpoints."""
+        """Send what is pending, and wait for the commands, and for a while for the endpoints."""
         if self._pending:
             self._send(self._pending)
+        # All are on their way at once, so the time that one has used counts for the others.
+        give_up_at = time.monotonic() + time_for_messages()
         for delivery in self._deliveries:
-            for problem in delivery.wait(TIME_TO_ANSWER):
+            for problem in delivery.wait(max(TIME_TO_ANSWER, give_up_at - time.monotonic())):
                 self._complain(problem)
         for command in self._commands:
             command.join()
@@ -74,9 +93,9 @@ class Alerts:
         from hangdoc.watch.alerts.delivery import Delivery
 
         self._pending, self._told_at = None, time.monotonic()
-        title, body = message(pending.incident, pending.folder, pending.outcome)
+        words = message(pending.incident, pending.folder, pending.outcome)
         self._deliveries = [each for each in self._deliveries if not each.is_over]
-        self._deliveries.append(Delivery(self._settings.notify, title, body, self._complain))
+        self._deliveries.append(Delivery(self._settings.notify, words, self._complain))
 
     def _run_command(self, text: str, incident: Incident, folder: Path) -> None:
         from hangdoc.watch.alerts import command

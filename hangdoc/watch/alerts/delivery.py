@@ -11,6 +11,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from hangdoc.model.errors import HangdocError
+from hangdoc.model.message import Message
 
 TIME_TO_LOAD = 30.0
 PROBLEMS = {
@@ -21,14 +22,12 @@ PROBLEMS = {
 
 
 class Delivery:
-    def __init__(
-        self, urls: Sequence[str], title: str, body: str, complain: Callable[[str], None] = lambda _: None
-    ) -> None:
+    def __init__(self, urls: Sequence[str], message: Message, complain: Callable[[str], None] = lambda _: None) -> None:
         """Without a body, the URLs are only checked. `complain` hears of each failure as soon as it is known."""
         self._urls, self._complain = urls, complain
         self._ready = threading.Event()
         self._outcomes = [""] * len(urls)
-        request = json.dumps({"urls": urls, "title": title, "body": body}).encode()
+        request = json.dumps({"urls": urls, **message._asdict()}).encode()
         self._thread = threading.Thread(target=self._run, args=(request,), name="notify", daemon=True)
         self._thread.start()
 
@@ -76,5 +75,5 @@ def check(urls: Sequence[str]) -> None:
         raise HangdocError(
             "--notify needs Apprise; add it to hangdoc with `pip install apprise` or `pipx inject hangdoc apprise`"
         )
-    if problems := Delivery(urls, "", "").wait(TIME_TO_LOAD):
+    if problems := Delivery(urls, Message("", "", "")).wait(TIME_TO_LOAD):
         raise HangdocError(problems[0])

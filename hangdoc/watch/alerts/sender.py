@@ -11,16 +11,30 @@ import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 from hangdoc.linux.process_names import WATCHER_NAME
 from hangdoc.linux.system_calls import PR_SET_NAME, prctl
 
 LONGEST_LIFE = 60
+WITHOUT_CODE = ("NotifyWorkflows",)
+"""Services whose Markdown has links but no way to quote code: the cards of Teams."""
 
 
 def say(text: str) -> None:
     with suppress(OSError):  # hangdoc may have exited, and the message is still to be sent.
         os.write(1, f"{text}\n".encode())
+
+
+def _post(services: Any, request: dict[str, str]) -> bool:
+    """Apprise turns Markdown into each service's own quoting, and escapes text for those that read markup."""
+    service = services[0]
+    if hasattr(service, "ping_payload"):
+        # For Discord's embeds it would make a mention of every @name, quoted or not. Only the URL's `ping` is wanted.
+        wanted = service.ping_payload(" ".join(service.ping))
+        service.ping_payload = lambda *_: wanted
+    form = "text" if type(service).__name__ in WITHOUT_CODE else "markdown"
+    return bool(services.notify(request[form], request["title"], "failure", body_format=form))
 
 
 def main() -> None:
@@ -36,9 +50,9 @@ def main() -> None:
     say("ready")
 
     def send(index: int) -> None:
-        if not valid[index] or not request["body"]:
+        if not valid[index] or not request["text"]:
             say(f"{index} {'valid' if valid[index] else 'invalid'}")
-        elif services[index].notify(request["body"], request["title"], "failure", body_format="text"):
+        elif _post(services[index], request):
             say(f"{index} sent")
         else:
             say(f"{index} failed")

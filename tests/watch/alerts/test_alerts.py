@@ -4,13 +4,18 @@ import gzip
 import os
 import socket
 import sys
+import time
 
 import pytest
 
+from hangdoc.watch.alerts.alerts import TIME_TO_ANSWER, Alerts
+from hangdoc.watch.settings import Settings
+from tests.report import incidents
 from tests.support.jobs import HANGDOC, until
 from tests.support.watching import POLLS, STARVED, hangdoc, reports, run, run_python, status
 from tests.support.webhook import SECRET, webhook
 
+CONTAINER = ("unshare", "-rpf", "--mount-proc")
 HOSTILE = """
 import queue, threading
 def feed():
@@ -44,7 +49,7 @@ def test_a_message_has_the_verdict_the_cause_the_fix_what_was_done_and_the_path(
     lines = dict(line.split(" ", 1) for line in message.splitlines())
     assert list(lines) == ["HUNG", "Cause:", "Where:", "Fix:", "Done:", "Report:"]
     assert lines["Done:"] == "Ended 1 process. Exit status 124."
-    assert os.path.isfile(os.path.expanduser(lines["Report:"]))
+    assert os.path.isfile(os.path.expanduser(lines["Report:"].strip("`")))
 
 
 @pytest.mark.parametrize(("kill_after", "done"), [("6", "Ended 1 process"), ("1h", "It has not been ended")])
@@ -72,8 +77,27 @@ def test_the_jobs_text_stays_text_and_its_secrets_stay_out(jobs, hook):
     status(run(jobs, "--stall", "2", "--notify", hook.url, *command))
     [message] = until(lambda: hook.messages, "a message")
 
-    assert "channel" in message
-    assert [text for text in ("<", "@", "](", "://", "*", " _c", "hunter2") if text in message] == []
+    assert "`<!channel>` `@all` `[a](https[:]//evil.example)` `*b*` `_c_`" in message
+    assert "hunter2" not in message
+
+
+@pytest.mark.parametrize("first", [(), ("sh", "-c", '"$@"; exit $?', "sh")], ids=["hangdoc", "a shell"])
+def test_a_slow_message_leaves_before_its_container_ends(jobs, first):
+    with webhook(gate=lambda: time.sleep(TIME_TO_ANSWER + 1.5)) as slow:
+        words = ("run", "--stall", "1", "--notify", f"{slow.url}?rto=50", "--", sys.executable, jobs.script(STARVED))
+
+        assert (status(jobs.start(*CONTAINER, *first, HANGDOC, *words)), len(slow.messages)) == (124, 1)
+
+
+def test_so_does_one_about_a_job_that_recovers_and_ends_well(jobs):
+    def let_the_job_finish():
+        (jobs.folder / "done").touch()
+        time.sleep(TIME_TO_ANSWER)
+
+    with webhook(gate=let_the_job_finish) as slow:
+        words = ("run", "--stall", "1", "--notify", f"{slow.url}?rto=50", "--", sys.executable, jobs.script(POLLS))
+
+        assert (status(jobs.start(*CONTAINER, HANGDOC, *words)), len(slow.messages)) == (0, 1)
 
 
 def test_the_url_is_in_no_report_log_or_recording(jobs, hook):
@@ -88,18 +112,29 @@ def test_the_url_is_in_no_report_log_or_recording(jobs, hook):
     assert [text for text in (job.output, recording, *saved) if SECRET in text] == []
 
 
-@pytest.mark.parametrize(("listens", "words"), [(False, "could not be reached"), (True, "has not answered")])
-def test_a_dead_endpoint_is_reported_once_and_the_others_still_hear(jobs, hook, listens, words):
+@pytest.mark.parametrize("listens", [False, True])
+def test_a_dead_endpoint_is_reported_once_and_the_others_still_hear(jobs, hook, listens):
     with socket.socket() as dead:
         dead.bind(("127.0.0.1", 0))
         if listens:
             dead.listen()
-        url = f"json://127.0.0.1:{dead.getsockname()[1]}/{SECRET}?rto=50"
+        url = f"json://127.0.0.1:{dead.getsockname()[1]}/{SECRET}?rto=3"
         job = run_python(jobs, STARVED, "--stall", "2", "--notify", url, "--notify", hook.url)
 
         assert status(job) == 124
-    assert (job.output.count(f"--notify URL 1 (json://…) {words}"), SECRET in job.output) == (1, False), job.output
+    assert (job.output.count("--notify URL 1 (json://…) "), SECRET in job.output) == (1, False), job.output
     assert until(lambda: hook.messages, "a message")
+
+
+def test_the_wait_for_a_silent_endpoint_has_a_deadline(monkeypatch):
+    monkeypatch.setattr("hangdoc.watch.alerts.alerts.TIME_TO_LEAVE", TIME_TO_ANSWER)
+    complaints = []
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        alerts = Alerts(Settings(notify=(f"json://127.0.0.1:{silent.getsockname()[1]}?rto=50",)), complaints.append)
+        alerts.note(incidents.ring(), None, ends=True)
+        alerts.close()
+
+        assert complaints == ["--notify URL 1 (json://…) has not answered"]
 
 
 def test_a_url_that_apprise_cannot_use_fails_at_the_start(jobs):
