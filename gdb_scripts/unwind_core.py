@@ -13,8 +13,12 @@ import gdb
 DEEPEST = int(os.environ.get("HANGDOC_DEEPEST", "1024"))
 
 
-def frames_of(thread: gdb.InferiorThread) -> "list[tuple[int, bool]]":
-    """Each frame's address, and whether that is where a call returns to rather than where the thread was."""
+def trace_of(thread: gdb.InferiorThread) -> "tuple[list[tuple[int, bool]], int | None, int | None]":
+    """Return the frames, and the stack pointer and the frame pointer in the last of them.
+
+    A frame is its address, and whether that is where a call returns to rather than where the thread was.
+    """
+    last = None
     found: list[tuple[int, bool]] = []
     returns = False
     try:
@@ -23,17 +27,27 @@ def frames_of(thread: gdb.InferiorThread) -> "list[tuple[int, bool]]":
         while frame is not None and frame.pc() and len(found) < DEEPEST:
             signalled = frame.type() == gdb.SIGTRAMP_FRAME
             found.append((int(frame.pc()), returns and not signalled))
-            returns = not signalled
+            returns, last = not signalled, frame
             frame = frame.older()
     except gdb.error:
         pass  # The stack goes on beyond what was copied.
-    return found
+    if last is None:
+        return found, None, None
+    is_arm = last.architecture().name().startswith("aarch64")
+    return found, register(last, "sp"), register(last, "x29" if is_arm else "rbp")
+
+
+def register(frame: gdb.Frame, name: str) -> "int | None":
+    try:
+        return int(frame.read_register(name)) % (1 << 64)
+    except gdb.error:
+        return None
 
 
 def main() -> None:
     for setting in ("backtrace past-entry on", "backtrace past-main on"):
         gdb.execute("set " + setting)
-    found = {thread.ptid[1] or thread.ptid[0]: frames_of(thread) for thread in gdb.selected_inferior().threads()}
+    found = {thread.ptid[1] or thread.ptid[0]: trace_of(thread) for thread in gdb.selected_inferior().threads()}
     print("\nframes: " + json.dumps(found))
 
 

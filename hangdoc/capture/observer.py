@@ -176,7 +176,7 @@ class Observer:
         return list(self._steps.read(readings, self.clock.now, self.output.bar))
 
     def native_stacks(self, pid: int, meanwhile: Callable[[], object] | None = None) -> NativeLook | None:
-        """Return the native stacks of a process, which holds it up for some milliseconds; None if it has ended."""
+        """Return the native stacks of a process, or None if it has ended."""
         from hangdoc.capture.native.stacks import native_stacks
 
         process = self.processes.get(pid)

@@ -81,13 +81,9 @@ def _calls(tids: Iterable[int]) -> dict[int, Syscall]:
     calls = {}
     for tid in tids:
         with suppress(OSError):
-            ptrace.interrupt(tid)
-            stop = ptrace.next_stop(STOP_DEADLINE)
-            if stop is None or stop[1] is None or not (host := arch.HOST):
-                break
-            words = as_words(ptrace.interrupted_registers(tid))
-            ptrace.release(tid, stop[1])
-            if host.syscalls.get(words[host.syscall_number]) == "futex":
+            with ptrace.stopped(tid, STOP_DEADLINE):
+                words = as_words(ptrace.registers(tid))
+            if (host := arch.HOST) and host.syscalls.get(words[host.syscall_number]) == "futex":
                 arguments = tuple(words[index] for index in host.arguments)
                 calls[tid] = Syscall("futex", arguments, words[host.sp], words[host.pc])
     return calls

@@ -1,6 +1,7 @@
 """Everything that differs between processors: system call numbers, register sets and glibc's thread descriptor."""
 
 import os
+from array import array
 from typing import NamedTuple
 
 
@@ -15,8 +16,17 @@ class Architecture(NamedTuple):
     syscall_number: int
     arguments: tuple[int, ...]
     """The indices of a system call's arguments."""
-    syscall_result: int | None
-    """The index of its result, where a tracer can still have the kernel make the call again."""
+    perf_event_open: int
+    """The number of that system call."""
+    perf_registers: dict[int, int]
+    """The index of each register, by the number that perf has for it."""
+    breakpoint_length: int
+    yields: bytes
+    """The instructions with which the C library calls `sched_yield`."""
+    dwarf_sp: int
+    """The number by which unwind records know the stack pointer, and next those of two more registers."""
+    dwarf_frame_pointer: int
+    dwarf_return_address: int
     prstatus_size: int
     red_zone: int
     """Bytes below the stack pointer that a leaf function may use."""
@@ -25,12 +35,16 @@ class Architecture(NamedTuple):
     pthread_alignment: int
     signal_frame: tuple[bytes, int] | None
     """Bytes that mark the kernel's signal frame, and the offset from them to the interrupted stack pointer."""
-    sets_frame_pointer: bytes
-    """The instruction with which a function does that. It is empty where every function that calls another does."""
     signs_return_addresses: bool
     """Whether the bits above a return address may hold a signature."""
     syscalls: dict[int, str]
     """Names by number. Variants of a call that take their first arguments alike share a name."""
+
+    def register_set(self, pc: int, sp: int, frame_pointer: int) -> bytes:
+        """Return a general register set in which all other registers are zero."""
+        registers = array("Q", [0] * self.registers)
+        registers[self.pc], registers[self.sp], registers[self.frame_pointer] = pc, sp, frame_pointer
+        return registers.tobytes()
 
 
 X86_64 = Architecture(
@@ -41,13 +55,21 @@ X86_64 = Architecture(
     frame_pointer=4,
     syscall_number=15,
     arguments=(14, 13, 12, 7, 9, 8),
-    syscall_result=10,
+    perf_event_open=298,
+    perf_registers={
+        **dict(enumerate((10, 5, 11, 12, 13, 14, 4, 19, 16, 18))),  # ax, bx, cx, dx, si, di, bp, sp, ip and the flags
+        **dict(enumerate((9, 8, 7, 6, 3, 2, 1, 0), start=16)),  # r8 to r15
+    },
+    breakpoint_length=8,
+    yields=bytes.fromhex("b818000000 0f05"),  # mov eax, 24; syscall
+    dwarf_sp=7,
+    dwarf_frame_pointer=6,
+    dwarf_return_address=16,
     prstatus_size=336,
     red_zone=128,
     pthread_tid=0x2D0,
     pthread_alignment=64,
     signal_frame=(b"\x33\0\0\0\0\0\x2b\0", -24),  # sigcontext's cs, gs, fs and ss, after rsp, rip and eflags
-    sets_frame_pointer=b"\x48\x89\xe5",  # mov rbp, rsp
     signs_return_addresses=False,
     syscalls={
         **dict.fromkeys((0, 19, 43, 45, 47, 288, 299), "read"),
@@ -57,12 +79,8 @@ X86_64 = Architecture(
         **dict.fromkeys((34, 130), "pause"),
         **dict.fromkeys((35, 230), "sleep"),
         **dict.fromkeys((232, 281), "epoll_wait"),
-        **dict.fromkeys((56, 57, 58, 435), "spawn"),
-        **dict.fromkeys((65, 220), "semop"),
         2: "open",
         7: "poll",
-        24: "sched_yield",
-        41: "socket",
         61: "wait4",
         72: "fcntl",
         73: "flock",
@@ -83,20 +101,24 @@ AARCH64 = Architecture(
     frame_pointer=29,
     syscall_number=8,
     arguments=(0, 1, 2, 3, 4, 5),
-    syscall_result=None,
+    perf_event_open=241,
+    perf_registers={number: number for number in range(33)},
+    breakpoint_length=4,
+    yields=bytes.fromhex("880f80d2 010000d4"),  # mov x8, 124; svc 0
+    dwarf_sp=31,
+    dwarf_frame_pointer=29,
+    dwarf_return_address=30,
     prstatus_size=392,
     red_zone=0,
     pthread_tid=0xD0,
     pthread_alignment=16,
     signal_frame=None,
-    sets_frame_pointer=b"",
     signs_return_addresses=True,
     syscalls={
         **dict.fromkeys((63, 65, 202, 207, 212, 242, 243), "read"),
         **dict.fromkeys((64, 66, 71, 203, 206, 211, 269), "write"),
         **dict.fromkeys((56, 437), "openat"),
         **dict.fromkeys((101, 115), "sleep"),
-        **dict.fromkeys((220, 435), "spawn"),
         22: "epoll_wait",
         25: "fcntl",
         32: "flock",
@@ -104,11 +126,9 @@ AARCH64 = Architecture(
         73: "ppoll",
         95: "waitid",
         98: "futex",
-        124: "sched_yield",
         128: "restart_syscall",
         133: "pause",
         137: "sigwait",
-        198: "socket",
         260: "wait4",
         441: "epoll_pwait2",
     },

@@ -17,6 +17,8 @@ PT_LOAD, PT_NOTE, PT_GNU_EH_FRAME = 1, 4, 0x6474_E550
 # Version 1; a 4-byte relative pointer to .eh_frame, a 4-byte count, and a table of 4-byte offsets from this header.
 SEARCH_TABLE = b"\x01\x1b\x03\x3b"
 LARGEST_RECORD = 1 << 20
+FUNCTION_SIZE_AT = 12
+"""Where an FDE has the size of its function, in the 4-byte encoding that compilers and linkers use."""
 
 
 class Header(NamedTuple):
@@ -91,6 +93,15 @@ class Image:
             if common not in records:
                 records[common] = self._record(common)
         return records
+
+    def function_at(self, address: int) -> range:
+        """Return the extent of the function that has an unwind record and this address in it, or an empty range."""
+        base, functions, places = self._search_table
+        if (index := bisect_right(functions, address - base) - 1) < 0:
+            return range(0)
+        start = base + functions[index]
+        extent = range(start, start + self._memory.int32(base + places[index] + FUNCTION_SIZE_AT))
+        return extent if address in extent else range(0)
 
     def _record(self, address: int) -> bytes:
         length = self._memory.int32(address)

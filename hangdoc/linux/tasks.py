@@ -13,10 +13,6 @@ REREADS = 3
 """How many more times a thread is read if it is found running."""
 REREAD_PAUSE = 0.001
 """Seconds between those reads."""
-RESUMED_AFTER_A_STOP = (
-    *("futex", "sleep", "pause", "poll", "ppoll", "select", "restart_syscall", "sched_yield"),
-    *("spawn", "wait4", "waitid", "flock", "fcntl", "open", "openat"),
-)
 
 
 class Counters(NamedTuple):
@@ -116,28 +112,6 @@ def parse_syscall(line: str) -> Syscall | None:
         return None
     *arguments, sp, pc = (int(word, 16) for word in rest)
     return Syscall(arch.HOST.syscalls.get(int(number), ""), tuple(arguments), sp, pc)
-
-
-def may_be_stopped(pid: int, tid: int) -> bool:
-    return survives_a_stop(pid, parse_syscall(ancestor.syscall(pid, tid))) and not is_in_a_hidden_call(pid, tid)
-
-
-def is_in_a_hidden_call(pid: int, tid: int) -> bool:
-    """Whether a thread waits where /proc does not show for what, so that a stop might break its call."""
-    return sandbox.hides_calls() and not ((stat := procfs.stat(pid, tid)) and stat.state == "R")
-
-
-def survives_a_stop(pid: int, call: Syscall | None) -> bool:
-    """Return whether a thread in this call can be stopped without its noticing. A running thread has no call.
-
-    A stop ends a write or a socket's read early if it is half done, and makes the calls that signal(7) lists fail with
-    EINTR: `epoll_wait`, `semop`, `sigtimedwait` and others. So only the calls that are known to resume are stopped.
-    """
-    if not call or not call.arguments:
-        return True
-    if call.name == "read":
-        return not procfs.link(f"/proc/{pid}/fd/{call.arguments[0] & 0xFFFF_FFFF}").startswith("socket:")
-    return call.name in RESUMED_AFTER_A_STOP
 
 
 def scheduler_clock(folder: str = "/proc/thread-self") -> float | None:

@@ -74,8 +74,8 @@ class TrackedProcess:
         if native.stacks is None:
             return
         for past in self._activity.threads.values():
-            past.interrupted = True
-        self._frozen, self._traced = native.frozen, bool(native.stacks)
+            past.interrupted |= native.frozen > 0
+        self._frozen, self._traced = native.frozen, native.frozen > 0
         self._unwound = {
             thread.tid: (native.stacks[thread.tid], thread.frames)
             for thread in self.seen.threads

@@ -1,12 +1,11 @@
 """A seccomp filter binds only the process that asks for it, so this needs no machine."""
 
-import subprocess
 import sys
 
 import pytest
 
 from tests.support.jobs import HANGDOC, PATIENCE, PROGRAMS
-from tests.support.watching import DEADLOCK, reports, status
+from tests.support.watching import DEADLOCK, refusing, reports, status
 
 READS_A_SOCKET = """
 import socket, struct
@@ -19,17 +18,10 @@ except BlockingIOError:
 """
 
 
-def refusing(jobs, first, second):
-    """Return a program that runs its arguments under a filter that refuses these two calls."""
-    program, calls = jobs.folder / "refusing", (f"-DFIRST=SYS_{first}", f"-DSECOND=SYS_{second}")
-    subprocess.run(["gcc", PROGRAMS / "machine/refusing.c", *calls, "-o", program], check=True)
-    return program
-
-
 def as_in_docker(jobs, source, *options):
     """These are the calls of hangdoc's that Docker's default profile refuses."""
     command = (HANGDOC, "run", "--stall", 1, *options, "--", sys.executable, jobs.script(source))
-    return jobs.start(refusing(jobs, "pidfd_getfd", "setns"), *command)
+    return jobs.start(refusing(jobs, "pidfd_getfd", "setns", "perf_event_open"), *command)
 
 
 def test_in_docker_a_deadlock_is_ended_with_native_stacks(jobs):
@@ -49,8 +41,8 @@ def test_in_docker_a_socket_with_no_timeout_is_stalled_and_the_report_says_why(j
 
 
 @pytest.mark.parametrize("thread", ["still", "ticks"])
-def test_exit_on_an_oom_is_ended_with_all_but_native_stacks(jobs, thread):
-    """The filter leaves /proc/PID/mem open, so the waits and the Python stacks are still known."""
+def test_exit_on_an_oom_is_ended_with_its_stacks_though_ptrace_is_refused(jobs, thread):
+    """The filter leaves /proc/PID/mem open, so the waits and the stacks are still known."""
     confined = refusing(jobs, "ptrace", "process_vm_readv")
     program = (sys.executable, PROGRAMS / "machine/exiting.py", thread)
     job = jobs.start(confined, HANGDOC, "run", "--stall", 1, "--", *program)
@@ -58,6 +50,5 @@ def test_exit_on_an_oom_is_ended_with_all_but_native_stacks(jobs, thread):
     report = reports(jobs)[-1]
     assert report["verdict"] == "hung"
     frames = [frame for each in report["processes"][0]["threads"] for frame in each["frames"]]
-    assert {frame["kind"] for frame in frames} == {"python"}
+    assert {frame["kind"] for frame in frames} == {"python", "native"}
     assert thread in [frame["function"] for frame in frames]
-    assert "a seccomp profile forbids ptrace; allow it" in " ".join(report["processes"][0]["gaps"])

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from hangdoc.linux import procfs
-from tests.support.jobs import HANGDOC, PATIENCE, until
+from tests.support.jobs import HANGDOC, PATIENCE, PROGRAMS, until
 from tests.support.pythons import CACHE, require
 
 DEADLOCK = """
@@ -67,6 +67,13 @@ def environment_with(name):
     """The interpreter of an environment that `scripts/test --heavy` makes."""
     path = CACHE / name / "bin/python"
     return str(require((CACHE / name / "ready").exists() and path, f"the {name} environment"))
+
+
+def refusing(jobs, *calls):
+    """Return a program that runs its arguments under a seccomp filter that refuses these system calls."""
+    program, refused = jobs.folder / "refusing", " ".join(f"REFUSE(SYS_{call})" for call in calls)
+    subprocess.run(["gcc", PROGRAMS / "machine/refusing.c", f"-DREFUSED={refused}", "-o", program], check=True)
+    return program
 
 
 def run(jobs, *words, **options):

@@ -1,20 +1,17 @@
 """An exit after an OOM, on a machine where something is always opening connections."""
 
-import os
-import random
-import signal
 import socket
-import sys
 import threading
-import time
 from contextlib import suppress
 
 import pytest
 
+from hangdoc.capture.probes import calls
 from hangdoc.capture.probes.calls import stay_offline
-from hangdoc.linux import procfs
-from tests.support.jobs import until
-from tests.support.watching import UNTIL_TOLD, attach, is_blocked, reports, run_python, status
+from hangdoc.linux.tasks import counters
+from tests.capture.looks import ready
+from tests.support.jobs import PATIENCE, until
+from tests.support.watching import attach, is_blocked, reports, run_python, status
 
 EXIT = """
 import multiprocessing, select, socket, subprocess, sys, threading, time
@@ -98,20 +95,18 @@ def test_what_cannot_be_followed_may_be_calling(jobs):
     assert not stay_offline([(job.pid, job.pid)], 1)
 
 
-def test_a_job_runs_on_whenever_its_follower_is_killed(jobs):
-    job = jobs.python(UNTIL_TOLD.replace("time.sleep(0.05)", "pass")).says("ready")
-    source = f"from hangdoc.capture.probes.calls import stay_offline; stay_offline([({job.pid}, {job.pid})], 100)"
+def test_following_a_thread_does_not_wake_it(jobs):
+    job = jobs.python("import signal; print('ready', flush=True); signal.pause()")
+    before = counters(ready(job), job.pid)
 
-    def tracer():
-        return int(procfs.fields(f"/proc/{job.pid}/status")["TracerPid"])
+    assert stay_offline([(job.pid, job.pid)], 0.2)
+    assert counters(job.pid, job.pid) == before
 
-    chance = random.Random(0)
-    for _ in range(10):
-        follower = jobs.start(sys.executable, "-c", source)
-        pid = until(tracer)
-        time.sleep(chance.uniform(0, 0.05))
-        os.kill(pid, signal.SIGKILL)
-        assert status(follower) == 0
-    (jobs.folder / "done").touch()
 
-    assert status(job) == 0
+@pytest.mark.parametrize(("step", "offline"), [("pass", True), ("with socket.socket(): time.sleep(0.02)", False)])
+def test_without_perf_a_connection_is_found_among_the_descriptors(jobs, monkeypatch, step, offline):
+    monkeypatch.setattr(calls, "_socket_counters", lambda threads: [])
+    source = f"import socket, time\nprint('ready', flush=True)\nwhile True:\n    time.sleep(0.05)\n    {step}"
+    job = jobs.python(source).says("ready")
+
+    assert stay_offline([(job.pid, job.pid)], 1 if offline else PATIENCE) == offline

@@ -27,6 +27,15 @@ Place = tuple[int, bool]
 """A frame's address, and whether that is where a call returns to rather than where the thread was."""
 
 
+class Trace(NamedTuple):
+    """What an unwinder finds of one thread."""
+
+    places: list[Place]
+    sp: int | None
+    """The stack pointer in the last of those frames, and next its frame pointer. Either may not be known."""
+    frame_pointer: int | None
+
+
 class UnwindTable(NamedTuple):
     code: range
     records: dict[int, bytes]

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from hangdoc.capture.native import corefile
-from hangdoc.capture.native.corefile import Place, Unwinding
+from hangdoc.capture.native.corefile import Trace, Unwinding
 from hangdoc.capture.tools import ToolFailed, run_tool
 
 DEADLINE = 60.0
@@ -24,8 +24,8 @@ def scripts() -> Path:
     return package / "gdb_scripts" if (package / "gdb_scripts").is_dir() else package.parent / "gdb_scripts"
 
 
-def unwind(work: Unwinding) -> dict[int, list[Place]]:
-    """Return the frames of each thread, by thread id. Raises ToolFailed if gdb is missing or fails."""
+def unwind(work: Unwinding) -> dict[int, Trace]:
+    """Return the trace of each thread, by thread id. Raises ToolFailed if gdb is missing or fails."""
     gdb = shutil.which("gdb")
     if not gdb:
         raise ToolFailed("gdb is not installed")
@@ -37,9 +37,9 @@ def unwind(work: Unwinding) -> dict[int, list[Place]]:
         command += ["-x", str(scripts() / "unwind_core.py")]
         output = run_tool(command, DEADLINE, {"HANGDOC_DEEPEST": str(work.deepest)}, (core, *work.libraries))
     try:
-        found = msgspec.json.decode(output.partition(MARK)[2].partition(b"\n")[0], type=dict[int, list[Place]])
+        found = msgspec.json.decode(output.partition(MARK)[2].partition(b"\n")[0], type=dict[int, Trace])
     except msgspec.MsgspecError:
         raise ToolFailed("gdb could not run its Python script") from None
-    if not any(found.values()):
+    if not any(trace.places for trace in found.values()):
         raise ToolFailed("gdb could not read the copy of the stacks")
     return found

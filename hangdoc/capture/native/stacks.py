@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from hangdoc.capture.forked import run_forked
 from hangdoc.capture.native import corefile, gdb, libdw, symbols
-from hangdoc.capture.native.corefile import Place, Unwinding, UnwindTable
+from hangdoc.capture.native.corefile import Place, Trace, Unwinding, UnwindTable
+from hangdoc.capture.native.program import Program
+from hangdoc.capture.native.recovery import Recovery
 from hangdoc.capture.native.stack_copy import StackCopy, ThreadCopy, copy_stacks
 from hangdoc.capture.tools import ToolFailed
-from hangdoc.linux import access, arch, elf, procfs, sandbox
+from hangdoc.linux import access, arch, procfs, sandbox
 from hangdoc.linux.memory import Memory, Unreadable, as_words
 from hangdoc.model.snapshot import Frame
 
@@ -40,30 +42,32 @@ class Library(NamedTuple):
     table: UnwindTable
 
 
-def native_stacks(pid: int, safe: Collection[int] = (), meanwhile: Callable[[], object] | None = None) -> NativeStacks:
-    """Where /proc shows no calls, only running threads and the `safe` ones are stopped and read.
+def native_stacks(pid: int, stop: Collection[int] = (), meanwhile: Callable[[], object] | None = None) -> NativeStacks:
+    """Return the native stacks of a process. The threads in `stop` are stopped for it, whatever they do.
 
     `meanwhile` is called while another process works on the copy.
     """
     if not arch.HOST:
         return NativeStacks({}, ("No native stacks: only x86-64 and aarch64 are supported.",))
     try:
-        return _capture(pid, arch.HOST, safe, meanwhile)
+        return _capture(pid, arch.HOST, stop, meanwhile)
     except ToolFailed as error:
         return NativeStacks({}, (f"No native stacks: {error}.",))
 
 
 def _capture(
-    pid: int, architecture: arch.Architecture, safe: Collection[int], meanwhile: Callable[[], object] | None
+    pid: int, architecture: arch.Architecture, stop: Collection[int], meanwhile: Callable[[], object] | None
 ) -> NativeStacks:
     if (leader := procfs.stat(pid)) and leader.state == "Z":
         # Once its first thread has exited, a process's memory shows only under the id of another.
         pid = next((tid for tid in procfs.numbers(f"/proc/{pid}/task") if tid != pid), pid)
     space = procfs.AddressSpace(pid)
-    copy = copy_stacks(pid, space, architecture, safe)
-    if not (copy.threads or copy.unstoppable or copy.spared):
-        raise ToolFailed(access.denial(pid) if copy.refused else "it has exited, or is not a 64-bit process")
-    gaps = list(_not_copied(copy))
+    if space.mappings and space.mappings[-1].end <= 1 << 32:
+        raise ToolFailed("it is not a 64-bit process")
+    copy = copy_stacks(pid, space, architecture, stop)
+    if not (copy.threads or copy.spared):
+        raise ToolFailed(access.denial(pid) if copy.refused else "it has exited")
+    gaps = list(_not_copied(pid, copy))
     if not copy.threads:
         return NativeStacks({}, tuple(gaps))
     try:
@@ -78,9 +82,13 @@ def _capture(
 def _read_copy(
     pid: int, space: procfs.AddressSpace, threads: list[ThreadCopy], architecture: arch.Architecture
 ) -> NativeStacks:
-    libraries = _libraries(pid, space, threads)
-    unwound = _unwind(threads, [library.table for library in libraries.values()], architecture)
+    with Memory(pid) as memory:
+        program = Program(memory, space, architecture)
+        libraries = _libraries(program, space, threads)
+        unwound, lost = _unwind(threads, [library.table for library in libraries.values()], program, architecture)
     named, gaps = _name(pid, space, libraries, {place for frames in unwound.values() for place in frames})
+    if lost:
+        gaps.insert(0, f"Only the innermost native frames could be found of {_listed(lost)}.")
     if deep := [tid for tid, frames in unwound.items() if len(frames) > DEEPEST]:
         gaps.insert(0, f"Only the innermost {DEEPEST:,} native frames are shown of {_listed(deep)}.")
     stacks = {
@@ -93,13 +101,16 @@ def _read_copy(
     return NativeStacks(stacks, tuple(gaps))
 
 
-def _not_copied(copy: StackCopy) -> Iterator[str]:
-    if copy.unstoppable:
-        yield f"No native stack for {_listed(copy.unstoppable)}, which stayed in the kernel and did not stop."
-    if copy.spared:
+def _not_copied(pid: int, copy: StackCopy) -> Iterator[str]:
+    if copy.spared and sandbox.hides_calls():
         yield f"No native stack for {_listed(copy.spared)}: {sandbox.name()} hides whether a stop would break a call."
+    elif copy.spared:
+        yield (
+            f"No native stack for {_listed(copy.spared)}, which kept running and could not be sampled; a stop might"
+            " have broken a system call. Sampling needs perf_event_open."
+        )
     if copy.refused:
-        yield f"No native stack for {_listed(copy.refused)}, which another program may be tracing."
+        yield f"No native stack for {_listed(copy.refused)}: {access.denial(pid)}."
     if long := [thread.tid for thread in copy.threads if max(map(len, thread.stacks.values())) >= copy.limit]:
         yield f"Only the innermost {copy.limit >> 10:,} KiB of stack were copied of {_listed(long)}."
 
@@ -111,16 +122,17 @@ def _listed(tids: list[int]) -> str:
 
 
 def _unwind(
-    threads: list[ThreadCopy], tables: list[UnwindTable], architecture: arch.Architecture
-) -> dict[int, list[Place]]:
+    threads: list[ThreadCopy], tables: list[UnwindTable], program: Program, architecture: arch.Architecture
+) -> tuple[dict[int, list[Place]], list[int]]:
+    """Return the frames of each thread by its id, and the ids of those whose stacks could not be followed."""
     failures = []
     tables = [table for table in tables if table.records]
     try:
         with corefile.libraries(tables, architecture) as libraries:
-            work = Unwinding(threads, libraries, [table.code for table in tables], architecture, DEEPEST + 1)
+            work = Unwinding([], libraries, [table.code for table in tables], architecture, DEEPEST + 1)
             for unwind in (libdw.unwind, gdb.unwind):
                 try:
-                    return unwind(work)
+                    return Recovery(program, architecture, work.deepest).unwind(threads, partial(_run, unwind, work))
                 except ToolFailed as error:
                     failures.append(str(error))
     except OSError as error:
@@ -128,7 +140,15 @@ def _unwind(
     raise ToolFailed(f"{', and '.join(failures)}; {INSTALL}")
 
 
-def _libraries(pid: int, space: procfs.AddressSpace, threads: list[ThreadCopy]) -> dict[procfs.Mapping, Library]:
+def _run(
+    unwind: Callable[[Unwinding], dict[int, Trace]], work: Unwinding, threads: list[ThreadCopy]
+) -> dict[int, Trace]:
+    return unwind(work._replace(threads=threads))
+
+
+def _libraries(
+    program: Program, space: procfs.AddressSpace, threads: list[ThreadCopy]
+) -> dict[procfs.Mapping, Library]:
     """Return the libraries that any register or word of stack points into, by the mapping of their code."""
     code = [mapping for mapping in space.mappings if "x" in mapping.permissions and mapping.path]
     edges = [edge for mapping in code for edge in (mapping.start, mapping.end)]
@@ -138,14 +158,12 @@ def _libraries(pid: int, space: procfs.AddressSpace, threads: list[ThreadCopy]) 
             # After a call that never returns, the return address is the first byte of the next function.
             pointed_at.setdefault(code[index // 2], set()).update((word, word - 1))
     libraries = {}
-    with Memory(pid) as memory:
-        for mapping, addresses in pointed_at.items():
+    for mapping, addresses in pointed_at.items():
+        if (header := space.header_of(mapping)) and (image := program.image(mapping)):
+            table = UnwindTable(range(mapping.start, mapping.end), {})
+            libraries[mapping] = Library(header, image.bias, table)
             with suppress(Unreadable):
-                if header := space.header_of(mapping):
-                    image = elf.Image(memory, header.start)
-                    table = UnwindTable(range(mapping.start, mapping.end), {})
-                    libraries[mapping] = Library(header, image.bias, table)
-                    table.records.update(image.unwind_records(addresses))
+                table.records.update(image.unwind_records(addresses))
     return libraries
 
 

@@ -55,6 +55,20 @@ def offset_of_variable(pid: int, header: procfs.Mapping, name: re.Pattern[bytes]
     return _variables[key]
 
 
+def offset_of_function(pid: int, header: procfs.Mapping, name: bytes) -> int | None:
+    """Return where a small library has the function of this name. Raises Unreadable if it cannot be opened."""
+    fd = _open_mapped_file(pid, header)
+    try:
+        for table, strings in _tables(partial(_read_at, fd))[-1:]:
+            text, data = _read_at(fd, strings.offset, strings.size), _read_at(fd, table.offset, table.size)
+            for name_at, kind, address, _ in SYMBOL.iter_unpack(data[: len(data) // SYMBOL_SIZE * SYMBOL_SIZE]):
+                if kind & 0xF in FUNCTION_TYPES and text.startswith(name + b"\0", name_at):
+                    return int(address)
+    finally:
+        os.close(fd)
+    return None
+
+
 def _find(read: Reader, name: re.Pattern[bytes]) -> int | None:
     for table, strings in _tables(read)[:1]:
         starts = range(0, min(strings.size, LARGEST_TABLE), CHUNK)

@@ -8,13 +8,16 @@ keeps its numbers in objects whose addresses it reuses.
 import random
 import re
 import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
 from typing import Literal, NamedTuple
 
+from hangdoc.capture import stops
 from hangdoc.capture.forked import run_forked
 from hangdoc.capture.tools import ToolFailed
-from hangdoc.linux import arch, elf, procfs, ptrace
+from hangdoc.linux import arch, elf, perf, procfs, ptrace
 from hangdoc.linux.memory import Memory, as_words
-from hangdoc.linux.tasks import may_be_stopped
 
 MOST_SAMPLES = 2500
 FIRST_SAMPLES = 40
@@ -33,6 +36,8 @@ PAUSE = 0.001
 """The longest pause between two samples, in seconds."""
 POINTED_AT = 32
 """Bytes that are read at the address in each register."""
+RUN_BEFORE_A_SAMPLE = 50_000
+"""Nanoseconds of the thread's CPU time."""
 STOP_DEADLINE = 0.5
 """Seconds to wait for the thread to stop."""
 TIME_ALLOWED = 3.0
@@ -47,9 +52,9 @@ Spin = Literal["no", "yes", "in the driver"]
 
 
 class State(NamedTuple):
-    digest: int
+    parts: frozenset[int]
+    """A hash of the registers, and one of each piece of memory, which may have been read a moment later."""
     pc: int
-    yields: bool
     top_of_stack: bytes
 
 
@@ -58,17 +63,27 @@ def spin_of(pid: int, tid: int, native: bool) -> Spin:
 
     `native` says that the thread is not running Python.
     """
+    if not (host := arch.HOST):
+        return "no"
     try:
-        return run_forked(
-            f"sampling thread {tid}", lambda: _spin_of(pid, tid, native), TIME_ALLOWED + 2 * STOP_DEADLINE
-        )
+        return run_forked(f"sampling thread {tid}", lambda: _spin_of(pid, tid, native, host), 4 * TIME_ALLOWED)
     except ToolFailed:
         return "no"
 
 
-def _spin_of(pid: int, tid: int, native: bool) -> Spin:
+def _spin_of(pid: int, tid: int, native: bool, host: arch.Architecture) -> Spin:
     space, states = procfs.AddressSpace(pid), list[State]()
-    if not _samples_show_spin(pid, tid, native, space, states):
+    with Memory(pid) as memory:
+        probe = Probe(pid, tid, native, memory, space, host)
+        try:
+            found, states = probe.judge(probe.samples())
+        except OSError:
+            found, states = probe.judge(probe.stops())
+        else:
+            # A sample has no floating-point registers, and they may be all that a native loop changes.
+            if native and found == "repeats" and (closer := probe.judge(probe.stops()))[1]:
+                found, states = closer
+    if not found:
         return "no"
     in_driver = sum(_is_in_driver(space, state) for state in states)
     return "in the driver" if native and in_driver > len(states) * MOSTLY else "yes"
@@ -80,32 +95,67 @@ def _is_in_driver(space: procfs.AddressSpace, state: State) -> bool:
     return any(code and "x" in code.permissions and DRIVER.search(code.path) for code in places)
 
 
-def _samples_show_spin(pid: int, tid: int, native: bool, space: procfs.AddressSpace, states: list[State]) -> bool:
-    """Each state that is sampled is added to `states`."""
-    seen: set[int] = set()
-    novel: list[bool] = []
-    polling, yielding = 0, 0
-    deadline = time.monotonic() + TIME_ALLOWED
-    with Memory(pid) as memory:
-        while len(novel) < MOST_SAMPLES and time.monotonic() < deadline:
-            state = _sample(memory, tid) if may_be_stopped(pid, tid) else None
-            if state is None:
-                return False
-            code = space.at(state.pc)
+class Probe(NamedTuple):
+    pid: int
+    tid: int
+    native: bool
+    memory: Memory
+    space: procfs.AddressSpace
+    host: arch.Architecture
+
+    def judge(self, samples: Iterator[State]) -> tuple[Literal["polls", "repeats", ""], list[State]]:
+        """Return how the thread spins, if it does, and the states that were sampled."""
+        seen: set[int] = set()
+        novel: list[bool] = []
+        states: list[State] = []
+        for state in islice(samples, MOST_SAMPLES):
             states.append(state)
-            polling += bool(native and code and (code.path == CLOCK or DRIVER.search(code.path)))
-            yielding += state.yields
-            novel.append(state.digest not in seen)
-            seen.add(state.digest)
-            mostly_waits = len(novel) == FIRST_SAMPLES and polling + yielding > FIRST_SAMPLES * MOSTLY
-            if mostly_waits and (polling >= yielding or _has_high_kernel_time(pid, tid)):
-                return True
-            if len(novel) == UNTIL_REPEATS and len(novel) - len(seen) < FEWEST_REPEATS:
-                return False
-            if len(novel) > WINDOW and sum(novel[-WINDOW:]) <= NOVEL_IN_A_SPIN:
-                return True
+            novel.append(not state.parts <= seen)
+            seen |= state.parts
+            if len(states) == FIRST_SAMPLES and self._mostly_waits(states):
+                return "polls", states
+            if len(states) == UNTIL_REPEATS and novel.count(False) < FEWEST_REPEATS:
+                break
+            if len(states) > WINDOW and sum(novel[-WINDOW:]) <= NOVEL_IN_A_SPIN:
+                return "repeats", states
             time.sleep(random.uniform(0.2, 1) * PAUSE)
-    return False
+        return "", states
+
+    def samples(self) -> Iterator[State]:
+        """Yield states without stopping the thread. Raises OSError where the kernel does not allow that."""
+        deadline = time.monotonic() + TIME_ALLOWED
+        with closing(perf.Sampler(self.tid, self.host, RUN_BEFORE_A_SAMPLE, NEAR_THE_TOP)) as sampler:
+            while (left := deadline - time.monotonic()) > 0 and (sample := sampler.take(left)):
+                yield self._state(sample.registers, b"", sample.stack)
+
+    def stops(self) -> Iterator[State]:
+        """Yield states for as long as the thread may be stopped, which may be never."""
+        streak, deadline = stops.Streak(self.pid, self.tid), time.monotonic() + 2 * stops.LONG_ENOUGH
+        while not streak.allows_a_stop() and time.monotonic() < deadline:
+            time.sleep(10 * PAUSE)
+        deadline = time.monotonic() + TIME_ALLOWED
+        with suppress(OSError):
+            while time.monotonic() < deadline and streak.allows_a_stop():
+                with ptrace.stopped(self.tid, STOP_DEADLINE):
+                    general, floating = ptrace.registers(self.tid), ptrace.registers(self.tid, elf.NT_PRFPREG)
+                    top_of_stack = self.memory.some(as_words(general)[self.host.sp], NEAR_THE_TOP)
+                    state = self._state(general, floating, top_of_stack)
+                streak.note_stop()
+                yield state
+
+    def _state(self, general: bytes, floating: bytes, top_of_stack: bytes) -> State:
+        words = as_words(general)
+        pieces = (hash((word, self.memory.some(word, POINTED_AT))) for word in words)
+        return State(frozenset((hash(general + floating), *pieces)), words[self.host.pc], top_of_stack)
+
+    def _mostly_waits(self, states: list[State]) -> bool:
+        codes = (self.space.at(state.pc) for state in states if self.native)
+        polling = sum(bool(code and (code.path == CLOCK or DRIVER.search(code.path))) for code in codes)
+        call = self.host.yields
+        yielding = sum(self.memory.some(state.pc - len(call), len(call)) == call for state in states)
+        if polling + yielding <= len(states) * MOSTLY:
+            return False
+        return polling >= yielding or _has_high_kernel_time(self.pid, self.tid)
 
 
 def _has_high_kernel_time(pid: int, tid: int) -> bool:
@@ -121,19 +171,3 @@ def _has_high_kernel_time(pid: int, tid: int) -> bool:
             return kernel >= (user + kernel) * KERNEL_SHARE
         time.sleep(10 * PAUSE)
     return False
-
-
-def _sample(memory: Memory, tid: int) -> State | None:
-    try:
-        ptrace.interrupt(tid)
-        stop = ptrace.next_stop(STOP_DEADLINE)
-        if stop is None or stop[1] is None or not arch.HOST:
-            return None
-        general, floating = as_words(ptrace.interrupted_registers(tid)), ptrace.registers(tid, elf.NT_PRFPREG)
-        pointed_at = [memory.some(word, POINTED_AT) for word in general]
-        top_of_stack = memory.some(general[arch.HOST.sp], NEAR_THE_TOP)
-        ptrace.release(tid, stop[1])
-    except OSError:
-        return None
-    syscall = arch.HOST.syscalls.get(general[arch.HOST.syscall_number])
-    return State(hash((*general, floating, *pointed_at)), general[arch.HOST.pc], syscall == "sched_yield", top_of_stack)

@@ -17,6 +17,7 @@ from hangdoc.diagnose.verdict.rings import find_ring
 from hangdoc.diagnose.verdict.wakers import WakerRules
 from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
+from hangdoc.model.snapshot import Process
 
 MOST_EXITING = 16
 LONGEST_EXIT = 10
@@ -58,7 +59,13 @@ class Judgement:
     def rests_on_outdated_stacks(self) -> bool:
         """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
         nodes = [origin.node for origin in self.dependencies.origins] if self.verdict == "stalled" else []
-        return bool(nodes) and all(node and node.process.frozen and not node.stack.frames for node in nodes)
+        return bool(nodes) and all(
+            node and _has_native_frames(node.process) and not node.stack.frames for node in nodes
+        )
+
+
+def _has_native_frames(process: Process) -> bool:
+    return any(frame.kind == "native" for thread in process.threads for frame in thread.frames)
 
 
 class MainThreads:

@@ -15,7 +15,7 @@ from hangdoc.capture.forked import run_forked
 from hangdoc.capture.native.stack_copy import copy_stacks
 from hangdoc.capture.native.stacks import native_stacks
 from hangdoc.capture.tools import ToolFailed, run_tool
-from hangdoc.linux import arch, procfs, ptrace, tasks
+from hangdoc.linux import arch, procfs, ptrace
 from tests.capture.looks import compiled, look, ready
 from tests.support.jobs import PATIENCE, PROGRAMS, until
 
@@ -25,8 +25,8 @@ def program(tmp_path_factory):
     return compiled(tmp_path_factory.mktemp("disturbed"), "disturbed.c")
 
 
-def copy(pid):
-    return copy_stacks(pid, procfs.AddressSpace(pid), arch.HOST)
+def copy(pid, stop=()):
+    return copy_stacks(pid, procfs.AddressSpace(pid), arch.HOST, stop)
 
 
 def states(pid):
@@ -47,10 +47,11 @@ def signal_counts(job):
     return [int(word) for word in job.output.split()[1:]]
 
 
-def test_every_signal_is_delivered(jobs, program):
+@pytest.mark.parametrize("stopped", [False, True])
+def test_every_signal_is_delivered(jobs, program, stopped):
     job = jobs.start(program, "signals", stdin=subprocess.PIPE).says("ready")
     for _ in range(100):
-        assert len(copy(job.pid).threads) == 2
+        assert len(copy(job.pid, states(job.pid) if stopped else ()).threads) == 2
     sent, received = signal_counts(job)
     assert sent == received > 0
 
@@ -62,12 +63,12 @@ def test_an_intercepted_signal_is_delivered_even_if_the_tracer_dies(jobs, progra
 
     def intercept():
         ptrace._request(ptrace.SEIZE, tid)
-        stop = ptrace.next_stop(PATIENCE)
+        stop = ptrace.next_stop(tid, PATIENCE)
         if released:
-            ptrace.release(*stop)
+            ptrace.release(tid, stop)
         return stop
 
-    assert run_forked("intercepting", intercept, PATIENCE) == (tid, signal.SIGUSR1)
+    assert run_forked("intercepting", intercept, PATIENCE) == signal.SIGUSR1
     sent, received = signal_counts(job)
     assert sent == received
 
@@ -77,20 +78,17 @@ def test_threads_start_and_exit_meanwhile(jobs, program):
     for _ in range(100):
         found = copy(job.pid)
         assert len(found.threads) >= 2
-        assert not found.unstoppable
+        assert not found.refused
     assert len(native_stacks(job.pid).stacks) >= 2
     assert untouched(job.pid)
     assert job.poll() is None
 
 
-def test_a_thread_that_never_stops_is_skipped_and_let_go(jobs, program):
+def test_a_thread_that_is_stuck_in_the_kernel_has_a_stack(jobs, program):
     job = jobs.start(program, "vfork", stdin=subprocess.PIPE).says("ready")
     until(lambda: procfs.children(job.pid) and list(states(job.pid).values()) == ["S", "D"])
     found = native_stacks(job.pid)
-    assert list(found.stacks) == [job.pid]
-    assert found.gaps == (
-        f"No native stack for thread {max(states(job.pid))}, which stayed in the kernel and did not stop.",
-    )
+    assert found.stacks[max(states(job.pid))].frames[0].function == "vfork"
     job.stdin.close()
     job.says("resumed")
 
@@ -136,21 +134,13 @@ def traced_by_another(jobs, tid):
         other.end()
 
 
-def test_another_tracer_is_named_and_python_stacks_remain(jobs):
+def test_another_tracer_is_no_obstacle_unless_a_stop_is_needed(jobs):
     pid = ready(jobs.python("import signal; print('ready', flush=True); signal.pause()"))
     with traced_by_another(jobs, pid) as other:
-        assert f"(pid {other}) is already tracing it" in native_stacks(pid).gaps[0]
+        assert native_stacks(pid).stacks[pid].frames[0].function == "pause"
+        assert f"(pid {other}) is already tracing it" in native_stacks(pid, stop=[pid]).gaps[0]
         assert look(pid).process.threads[0].frames[0].function == "<module>"
         assert tracer(pid, pid) == other
-
-
-def test_another_tracer_on_one_thread(jobs, program):
-    pid = ready(jobs.start(program, 1))
-    tid = max(states(pid))
-    with traced_by_another(jobs, tid):
-        found = native_stacks(pid)
-    assert list(found.stacks) == [pid]
-    assert f"thread {tid}, which another program may be tracing" in found.gaps[0]
 
 
 def test_5_000_threads(jobs, program):
@@ -168,7 +158,7 @@ def test_captures_killed_at_random_harm_nothing_and_leave_nothing(jobs, program,
         print("ready", flush=True)
         while True:
             for _ in range(20):
-                stacks.copy_stacks({job.pid}, procfs.AddressSpace({job.pid}), arch.HOST)
+                stacks.copy_stacks({job.pid}, procfs.AddressSpace({job.pid}), arch.HOST, {list(states(job.pid))})
             stacks.native_stacks({job.pid})
     """
     chance = random.Random(0)
@@ -194,7 +184,7 @@ def test_interrupted_captures_change_nothing_for_a_job_whose_calls_a_stop_can_br
     assert job.wait(PATIENCE) == 0
     finished, surprises = json.loads(job.output.splitlines()[-1])
     assert (sorted(finished), surprises) == (
-        ["epoll_wait", "pass on", "recv", "semtimedop", "sigtimedwait", "write"],
+        ["epoll_wait", "futex", "pass on", "poll", "recv", "select", "semtimedop", "sigtimedwait", "sleep", "write"],
         {},
     )
 
@@ -221,38 +211,10 @@ def test_a_tracer_lets_go_at_its_deadline_though_its_parent_is_stopped(jobs, pro
         from hangdoc.capture.forked import run_forked
         def hold():
             os.kill(os.getppid(), signal.SIGSTOP)
-            ptrace.interrupt({pid})
-            print("ready", flush=True)
-            signal.pause()
+            with ptrace.stopped({pid}, 1):
+                print("ready", flush=True)
+                signal.pause()
         run_forked("holding", hold, 1)
     """
     jobs.start(sys.executable, jobs.script(source)).says("ready")
     until(lambda: untouched(pid))
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        "libc.epoll_wait(libc.epoll_create1(0), room, 1, -1)",
-        "libc.sigwaitinfo(room, None)",
-        "libc.semop(libc.semget(0, 1, 0o600), struct.pack('Hhh', 0, -1, 0), 1)",
-        "libc.recv(near.fileno(), room, 1, 0)",
-    ],
-    ids=lambda call: call.partition("(")[0],
-)
-def test_a_call_that_a_stop_would_break_is_copied_without_one(jobs, call):
-    source = f"""
-        import ctypes, socket, struct
-        libc, room, (near, far) = ctypes.CDLL(None), ctypes.create_string_buffer(128), socket.socketpair()
-        near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 3600, 0))
-        print("ready", flush=True)
-        {call}
-    """
-    # In a namespace of its own, the System V semaphore goes with the job.
-    job = jobs.start("unshare", "-ri", sys.executable, jobs.script(source)).says("ready")
-    until(lambda: states(job.pid) == {job.pid: "S"})
-    before = tasks.counters(job.pid, job.pid)
-    frames = native_stacks(job.pid).stacks[job.pid].frames
-
-    assert any("libffi" in (frame.file or "") for frame in frames)
-    assert (tasks.counters(job.pid, job.pid), job.poll()) == (before, None)

@@ -18,12 +18,17 @@ from tests.support.pythons import VERSIONS, python, require, require_tensorflow
 EU_STACK = shutil.which("eu-stack")
 
 
-@pytest.fixture(params=["gdb", "libdw"])
+@pytest.fixture(params=["gdb", "pystack's libdw", "the system's libdw"])
 def unwinder(request, monkeypatch):
     """Leaves only this one."""
+    if request.param != "pystack's libdw":
+        monkeypatch.setattr(libdw, "pystack_extension", lambda: None)
+    if request.param == "the system's libdw":
+        require(EU_STACK, "elfutils")
+    else:
+        monkeypatch.setattr(libdw, "SYSTEMS", "libabsent.so")
     if request.param == "gdb":
         require(shutil.which("gdb"), "gdb")
-        monkeypatch.setattr(libdw, "pystack_extension", lambda: None)
     else:
         which = shutil.which
         monkeypatch.setattr(shutil, "which", lambda name, **rest: None if name == "gdb" else which(name, **rest))
@@ -81,6 +86,15 @@ def test_every_frame_equals_eu_stacks(jobs, program, unwinder, language):
     assert addresses(pid, found) == eu_stack(pid)
 
 
+@pytest.mark.parametrize("source", ["stacks.cc", "stale_frames.c"])
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_so_does_every_frame_of_code_that_keeps_a_frame_pointer(jobs, unwinder, source, optimisation):
+    pid = ready(jobs.start(compiled(jobs.folder, source, optimisation, "-fno-omit-frame-pointer")))
+    found = native_stacks(pid)
+    assert (found.gaps, found.frozen) == ((), 0)
+    assert addresses(pid, found) == eu_stack(pid)
+
+
 def test_tensorflows_frames_equal_eu_stacks(tensorflow, unwinder):
     # Only threads in untimed waits are sure to be in the same place for both tools.
     def parked():
@@ -122,6 +136,7 @@ def test_what_is_cut_of_a_deep_stack_is_said(jobs, program, unwinder):
     assert found.gaps == (
         f"Only the innermost 1,024 KiB of stack were copied of thread {tids['wide']}.",
         f"Only the innermost 1,000 native frames are shown of thread {tids['deep']}.",
+        f"Only the innermost native frames could be found of thread {tids['wide']}.",
     )
 
 
@@ -153,6 +168,7 @@ def test_a_libdw_that_fails_gives_way_to_gdb(jobs, program, monkeypatch, source)
     require(shutil.which("gdb"), "gdb")
     pid, broken = ready(jobs.start(program)), jobs.library(source)
     monkeypatch.setattr(libdw, "pystack_extension", lambda: str(broken))
+    monkeypatch.setattr(libdw, "SYSTEMS", str(broken))
     assert "never_returns" in by_name(pid, native_stacks(pid))["in_noreturn"]
 
 
@@ -163,8 +179,9 @@ def test_with_no_working_unwinder_the_gap_says_what_to_install(jobs, program, mo
         jobs.script(f"#!/bin/sh\n{gdb}\n", "gdb").chmod(0o755)
     monkeypatch.setenv("PATH", str(jobs.folder))
     monkeypatch.setattr(libdw, "pystack_extension", lambda: None)
+    monkeypatch.setattr(libdw, "SYSTEMS", "libabsent.so")
     (gap,) = native_stacks(pid).gaps
-    assert "pystack is not installed, and gdb " in gap
+    assert all(words in gap for words in ("pystack is not installed", "the system's libdw failed", ", and gdb "))
     assert "apt-get install gdb" in gap
 
 

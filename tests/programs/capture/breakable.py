@@ -1,6 +1,7 @@
 """Threads that write, read sockets and wait in calls that a stop can break, and that retry none of them.
 
-It prints "ready", and when its input ends, the rounds of each thread and every result that was not as expected.
+It prints "ready" and its PID, and when its input ends, the rounds of each thread and every result that was not as
+expected. An argument is a file to open again and again.
 """
 
 import ctypes
@@ -39,6 +40,11 @@ def receive():
     return checked(libc.recv(near.fileno(), room, len(BLOCK), socket.MSG_WAITALL)), room.raw == BLOCK
 
 
+def open_and_close():
+    descriptor = libc.open(sys.argv[1].encode(), os.O_RDONLY)
+    return checked(descriptor if descriptor < 0 else libc.close(descriptor))
+
+
 CALLS = {
     "write": (lambda: checked(libc.write(writer, BLOCK, len(BLOCK))), len(BLOCK)),
     "pass on": (pass_on, len(BLOCK)),
@@ -46,10 +52,18 @@ CALLS = {
     "epoll_wait": (lambda: checked(libc.epoll_wait(poller.fileno(), bytes(16), 1, 2)), 0),
     "sigtimedwait": (lambda: checked(libc.sigtimedwait(no_signals, None, brief)), "EAGAIN"),
     "semtimedop": (lambda: checked(libc.semtimedop(semaphore, take, 1, brief)), "EAGAIN"),
+    "sleep": (lambda: checked(libc.nanosleep(brief, None)), 0),
+    "poll": (lambda: checked(libc.poll(None, 0, 2)), 0),
+    "select": (lambda: checked(libc.pselect(0, None, None, None, brief, None)), 0),
+    "futex": (lambda: threading.Event().wait(0.002), False),
+    "endless read": (lambda: checked(libc.read(os.pipe()[0], bytes(8), 1)), None),
+    "endless pause": (lambda: checked(libc.pause()), None),
     "endless recv": (lambda: checked(libc.recv(silent.fileno(), bytes(8), 1, 0)), None),
     "endless epoll_wait": (lambda: checked(libc.epoll_wait(poller.fileno(), bytes(16), 1, -1)), None),
     "endless semop": (lambda: checked(libc.semop(semaphore, take, 1)), None),
 }
+if sys.argv[1:]:
+    CALLS["open"] = (open_and_close, 0)
 
 
 def repeat(name, call, expected):
@@ -62,7 +76,7 @@ def repeat(name, call, expected):
 
 for name, (call, expected) in CALLS.items():
     threading.Thread(target=repeat, args=(name, call, expected), daemon=True).start()
-print("ready", flush=True)
+print("ready", os.getpid(), flush=True)
 sys.stdin.read()
 print(json.dumps([dict(rounds), dict(surprises)]), flush=True)
 os._exit(0)

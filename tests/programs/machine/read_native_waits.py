@@ -42,6 +42,6 @@ signed = [
     code for code in (space.at(word % (1 << 48)) for word in words if word >> 48) if code and "x" in code.permissions
 ]
 found = {"held by the main thread": held, "signed words": len(signed), "libdw": functions(child.pid)}
-libdw.pystack_extension = lambda: None
+libdw.pystack_extension, libdw.SYSTEMS = lambda: None, "libabsent.so"
 print(json.dumps({**found, "gdb": functions(child.pid)}))
 child.kill()

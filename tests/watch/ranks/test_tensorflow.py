@@ -74,7 +74,7 @@ def test_a_healthy_job_gets_the_right_result_through_100_captures(jobs):
     pids = [int((jobs.folder / f"pid{index}").read_text()) for index in range(2)]
     for number in range(100):
         [process] = attach(jobs, pids[number % 2], "--stall", "0")["processes"]
-        assert process["frozen"] > 0
+        assert any(frame["kind"] == "native" for thread in process["threads"] for frame in thread["frames"])
     (jobs.folder / "done").touch()
 
     assert status(job) == 0
