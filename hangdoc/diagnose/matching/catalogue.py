@@ -6,8 +6,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from hangdoc.diagnose.matching import bystander_check, example
 from hangdoc.diagnose.matching.match_scope import match_scope_of
 from hangdoc.diagnose.matching.matcher import Matcher
@@ -16,10 +14,13 @@ from hangdoc.diagnose.matching.wording import PLACEHOLDER
 from hangdoc.diagnose.threads import catalogued
 from hangdoc.diagnose.threads.catalogued import Listed
 from hangdoc.diagnose.threads.job import Job
-from hangdoc.diagnose.verdict.judge import Judge
+from hangdoc.diagnose.verdict.judge import starts
+from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.formats.patterns import pattern_fault
 from hangdoc.formats.places import signature_folders
 from hangdoc.formats.yaml_file import YamlFile, load_own
+from hangdoc.libraries import known
+from hangdoc.libraries.schema import Library
 from hangdoc.model.errors import HangdocError
 
 BUILT_IN = Path(__file__).parents[2] / "signatures"
@@ -63,13 +64,17 @@ class Catalogue:
         replaced = {entry.state.id for entry in self._users_bystanders}
         return (*self._users_bystanders, *(entry for entry in catalogued.built_in() if entry.state.id not in replaced))
 
+    def faults(self) -> Iterator[tuple[Signature, bool]]:
+        """Yield the signatures whose findings can end a job. Those are hangdoc's own, whatever the user has added."""
+        return ((entry.signature, False) for entry in _built_in().values() if entry.signature.fault)
+
     def __iter__(self) -> Iterator[tuple[Signature, bool]]:
         return ((entry.signature, entry.users) for entry in self.entries.values())
 
 
 @cache
 def _built_in() -> dict[str, Entry]:
-    entries = (Entry(msgspec.convert(load_own(path), Signature), path, False) for path in files(BUILT_IN))
+    entries = (Entry(load_own(path, Signature), path, False) for path in files(BUILT_IN))
     return {entry.signature.id: entry for entry in entries}
 
 
@@ -89,6 +94,8 @@ def check(file: YamlFile) -> Signature | list[Listed]:
 
     Raises HangdocError with the path, the line and the field at fault.
     """
+    if file.path.resolve().parent == known.FOLDER.resolve():
+        return bystander_check.check(file, Library)
     if not isinstance(file.content, dict):
         raise file.fault((), "a signature is a mapping that starts with `format: 1`")
     version = file.content.get("format")
@@ -102,8 +109,8 @@ def check(file: YamlFile) -> Signature | list[Listed]:
     _check_patterns(file, signature)
     _check_names(file, signature)
     job = Job(example.snapshot(signature.example))
-    judge = Judge(job)
-    matcher = Matcher(job, match_scope_of(judge, judge.whole_job()))
+    waits = Waits(job)
+    matcher = Matcher(job, match_scope_of(waits, starts(waits)[0], [], job.snapshot.observed))
     if not matcher.matches([(signature, True)]):
         raise file.fault(("example",), "".join(matcher.notes) or "the signature does not match its own example")
     return signature
