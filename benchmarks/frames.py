@@ -24,7 +24,7 @@ from hangdoc.model.snapshot import Frame
 TRIALS = Path(__file__).parents[1] / "tests/programs/trials"
 ISOLATED = ["unshare", "-rnpf", "--mount-proc", "--kill-child", "sh", "-c", 'ip link set lo up; "$@"; exit', "sh"]
 TARGET = 0.99
-IDLE_SHARE, LONGEST_START = 0.02, 90
+IDLE_SHARE, LONGEST_START = 0.02, 60
 
 
 def family(root: int) -> list[int]:
@@ -37,7 +37,8 @@ def wait_until_quiet(root: int, seconds: float) -> None:
     while time.monotonic() < deadline:
         time.sleep(seconds)
         used = sum(tasks.process_cpu(pid) or 0 for pid in family(root))
-        if used - before < IDLE_SHARE * seconds * 1e9:
+        is_running = any(task.state == "R" for pid in family(root) for task in tasks.read_tasks(pid, {}).values())
+        if used - before < IDLE_SHARE * seconds * 1e9 and not is_running:
             return
         before = used
 

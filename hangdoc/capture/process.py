@@ -1,7 +1,6 @@
 """Read the waits, lock holders and Python stacks of one process. Outside a sandbox, nothing here stops it."""
 
 import signal
-from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,14 +13,15 @@ from hangdoc.capture.cpython.file_names import with_file_names
 from hangdoc.capture.cpython.interpreter import Interpreter
 from hangdoc.capture.cpython.locks import Locks
 from hangdoc.capture.cpython.objects import Objects
-from hangdoc.capture.cpython.pyspy import PythonStack, python_stacks
+from hangdoc.capture.cpython.pyspy import PythonStack
 from hangdoc.capture.cpython.runtime import Runtime, find_runtime
+from hangdoc.capture.cpython.stacks import Dump, dump_stacks
 from hangdoc.capture.sharing import Sharing
 from hangdoc.capture.tools import ToolFailed
 from hangdoc.capture.waits import Waits
 from hangdoc.libraries.hidden_waits import timeout_variable
 from hangdoc.linux import access, ancestor, procfs, sandbox
-from hangdoc.linux.memory import Memory, Unreadable
+from hangdoc.linux.memory import Memory
 from hangdoc.linux.tasks import Task, read_tasks
 from hangdoc.model.look import ProcessLook, ThreadCounts
 from hangdoc.model.reach import Handler
@@ -42,7 +42,7 @@ class Reading(NamedTuple):
     tasks: dict[int, Task]
     stacks: dict[int, PythonStack]
     runtime: Runtime | None
-    dump: list[PythonStack] | None
+    dump: Dump | None
     socket_bytes: dict[str, int]
     digests: dict[int, int]
     """For each thread that runs in a native call, a hash that differs from one call to the next."""
@@ -73,24 +73,23 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Read
         return before
     with Memory(pid) as memory:
         runtime = before.runtime if before and before.process.command == without_notify_urls(command) else None
-        runtime = runtime if runtime and runtime.layout else find_runtime(sharing.space(pid), memory)
+        runtime = runtime if runtime and runtime.layout else find_runtime(pid, sharing.space(pid), memory)
         readable = access.may_read(pid) or (not runtime and ancestor.can_read(pid))
         gaps = [] if readable else [f"Its waits and stacks cannot be read: {access.denial(pid)}."]
         dump = before.dump if before and before.tasks == tasks and not sandbox.hides_calls() else None
+        tids = _own_thread_ids(pid, tasks, status)
         if runtime and dump is None and not gaps:
             try:
-                dump = _python_stacks(pid, tasks, memory, runtime)
+                dump = dump_stacks(pid, tasks, tids, memory, runtime)
             except ToolFailed as error:
                 gaps.append(f"No Python stacks: {error}.")
-        tids = _own_thread_ids(pid, tasks, status)
-        stacks, vanished = _pair_with_threads(dump or [], memory, tids)
-        if dump and not stacks:
+        stacks, vanished = _pair_with_threads(dump.stacks if dump else [], memory, tids)
+        gaps += dump.gaps if dump else ()
+        if vanished and not stacks:
             gaps.append("Its Python stacks could not be matched to its threads.")
         interpreter = Interpreter(Objects(memory, runtime.layout), stacks) if runtime and runtime.layout else None
         if interpreter:
             interpreter.stacks = stacks = with_file_names(interpreter)
-        if interpreter and pid in stacks and tasks[pid].state == "S" and interpreter.hides_frames(pid):
-            gaps.append("py-spy left out Python frames, as it does where a path is not valid in the job's locale.")
         blind = bool(gaps)
         if runtime and not runtime.layout:
             gaps.append(f"No holders of Python locks: the structures of Python {runtime.version} are not known.")
@@ -149,20 +148,6 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Read
     else:
         process = replace(process, alarm=alarm_of(process, stat.started))
     return Reading(process, tasks, stacks, runtime, dump, sharing.socket_bytes(pid), digests, stop_costs, run)
-
-
-def _python_stacks(pid: int, tasks: dict[int, Task], memory: Memory, runtime: Runtime) -> list[PythonStack]:
-    """Ask py-spy, and if it fails, read the stacks here. If that fails too, raise py-spy's ToolFailed."""
-    try:
-        return python_stacks(pid, moving=any(task.state == "R" for task in tasks.values()))
-    except ToolFailed:
-        if runtime.layout:
-            from hangdoc.capture.cpython.thread_list import read_stacks
-
-            with suppress(Unreadable):
-                pointers = (task.syscall.sp for task in tasks.values() if task.syscall)
-                return read_stacks(Objects(memory, runtime.layout), pointers)
-        raise
 
 
 def safe_to_stop(reading: Reading) -> list[int]:

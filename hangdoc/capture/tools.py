@@ -76,7 +76,7 @@ def run_tool(
             raise ToolFailed(f"{name} was killed by signal {-tool.returncode}")
         if tool.returncode:
             said = errors.decode(errors="replace").strip().partition("\n")[0]
-            raise ToolFailed(f"{name} failed: {said[:300]}")
+            raise ToolFailed(f"{name} failed: {said[:300] or f'exit status {tool.returncode}'}")
     return output
 
 

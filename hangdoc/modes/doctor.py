@@ -2,19 +2,23 @@
 
 import os
 import select
-import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Literal, NamedTuple
 
+from hangdoc.capture.cpython.pyspy import python_stacks
 from hangdoc.capture.gpu.nvml import Gpus
+from hangdoc.capture.native import gdb
+from hangdoc.capture.native.stacks import native_stacks
+from hangdoc.capture.tools import ToolFailed
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.formats.units import format_size, plural
-from hangdoc.linux import access, cgroup, sandbox, tasks
+from hangdoc.linux import access, arch, cgroup, perf, sandbox, tasks
 from hangdoc.linux.system_calls import PR_SET_PDEATHSIG, PR_SET_PTRACER
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.errors import HangdocError
@@ -26,6 +30,8 @@ from hangdoc.watch.settings import Settings
 START_DEADLINE = 30.0
 OBSERVE = 4.0
 PAUSE = 0.05
+SAMPLE_AFTER, SAMPLED_STACK = 100_000, 256
+"""Nanoseconds of CPU time before a trial sample, and bytes of stack in it."""
 # It lets its parent trace it, as the hook does for a job under `hangdoc run`.
 PATIENT = f"""
 import ctypes, os, threading
@@ -53,6 +59,7 @@ def examine(pid: int | None, settings: Settings) -> list[Ability]:
         incident, _ = attach.examine(attach.tree_of(target), settings, Catalogue())
         processes = incident.snapshot.processes
         found = [*_sandbox(), _tracing(processes, pid), _python(processes), _native(processes)]
+        found += [_gdb(), _sampling()]
         found.append(_output(incident) if pid else _proof(incident))
         return [*found, _nvml(), _cgroup(target), _folder(settings.out), *_notify(settings.notify)]
 
@@ -130,25 +137,53 @@ def _tracing(processes: tuple[Process, ...], pid: int | None) -> Ability:
 
 
 def _python(processes: tuple[Process, ...]) -> Ability:
-    if lacking := [process for process in processes if process.blind]:
+    pythons = [process for process in processes if process.python]
+    if lacking := [each for each in processes if each.blind and not _has(each, "python")]:
         gap = _gap(lacking, "Python stacks")
         remedy = " Reinstall hangdoc, which brings py-spy." if "not be started" in gap else ""
         return Ability("FAIL", "py-spy", gap + remedy)
-    versions = sorted({process.python for process in processes if process.python})
-    if not versions:
+    if not pythons:
         return Ability("note", "py-spy", "no process of the job is Python")
-    return Ability("ok", "py-spy", f"read the stacks of Python {', '.join(versions)}")
+    try:
+        python_stacks(pythons[0].pid, moving=True)
+    except ToolFailed as error:
+        return Ability("note", "py-spy", f"{error}; hangdoc read the stacks itself, but not who holds the GIL")
+    return Ability("ok", "py-spy", f"read the stacks of Python {pythons[0].python}")
 
 
 def _native(processes: tuple[Process, ...]) -> Ability:
     if lacking := [process for process in processes if not _has(process, "native")]:
-        return Ability("FAIL", "gdb", _gap(lacking, "native stack"))
-    threads = plural(sum(len(process.threads) for process in processes), "thread")
-    if not shutil.which("gdb"):
-        return Ability("note", "gdb", f"not installed, though libdw unwound {threads}; `apt-get install gdb` adds it")
-    return Ability(
-        "ok", "gdb", f"unwound {threads}, holding them up for {max(p.frozen for p in processes) * 1000:.0f} ms"
-    )
+        return Ability("FAIL", "native stacks", _gap(lacking, "native stack"))
+    threads = [thread for process in processes for thread in process.threads]
+    unwound = sum(any(frame.kind == "native" for frame in thread.frames) for thread in threads)
+    frozen = max(process.frozen for process in processes)
+    how = f"holding them up for {frozen * 1000:.1f} ms" if frozen else "without a stop"
+    return Ability("ok", "native stacks", f"unwound {plural(unwound, 'thread')}, {how}")
+
+
+def _gdb() -> Ability:
+    """Try gdb by itself, since a capture turns to it only when libdw has failed."""
+    # A sandbox shows only the stacks of threads that are stopped, and a stop cannot harm one that is hangdoc's own.
+    with _patient(None) as pid:
+        found = native_stacks(pid, stop=[pid] if sandbox.hides_calls() else (), unwinders=[gdb.unwind])
+    if any(len(stack.frames) > 1 for stack in found.stacks.values()):
+        return Ability("ok", "gdb", "unwound a stack, so it can stand in for libdw")
+    return Ability("note", "gdb", f"it cannot stand in for libdw. {' '.join(found.gaps)}")
+
+
+def _sampling() -> Ability:
+    lost = "A running thread has a native stack, and can be found to spin, only while it makes no system calls"
+    try:
+        if arch.HOST:
+            with closing(perf.Sampler(threading.get_native_id(), arch.HOST, SAMPLE_AFTER, SAMPLED_STACK)) as sampler:
+                deadline = time.thread_time() + 1
+                while time.thread_time() < deadline:
+                    if sampler.take(0):
+                        return Ability("ok", "sampling", "sampled a running thread without a stop")
+    except OSError as error:
+        fix = "Set kernel.perf_event_paranoid to 2, or in a container add the PERFMON capability"
+        return Ability("note", "sampling", f"perf_event_open failed: {error.strerror}. {lost}. {fix}")
+    return Ability("note", "sampling", f"the kernel gave no sample. {lost}")
 
 
 def _proof(incident: Incident) -> Ability:

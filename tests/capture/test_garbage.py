@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 from hangdoc.capture import process
+from hangdoc.capture.cpython import stacks
 from hangdoc.capture.native import symbols
 from hangdoc.linux import elf, procfs
 from hangdoc.linux.memory import WORD, Memory, Unreadable
@@ -37,7 +38,7 @@ def unreliable(chance, rate):
 def test_a_look_survives_corrupt_memory(jobs, monkeypatch, version):
     pid = ready(jobs.start(python(version), PROGRAMS / "capture/python_locks.py"))
     sound = look(pid)
-    monkeypatch.setattr(process, "python_stacks", lambda pid, moving: sound.dump)
+    monkeypatch.setattr(stacks, "python_stacks", lambda pid, moving: sound.dump.stacks)
     results = set()
     for seed in range(12):
         monkeypatch.setattr(process, "Memory", unreliable(random.Random(seed), (0.003, 0.03, 0.3)[seed % 3]))

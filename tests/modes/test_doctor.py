@@ -7,7 +7,7 @@ import pytest
 from hangdoc.cli.main import COMMANDS
 from tests.support.jobs import HANGDOC
 from tests.support.nvml import StandIn
-from tests.support.watching import STARVED, hangdoc, status
+from tests.support.watching import STARVED, hangdoc, refusing, status
 
 
 def abilities(output):
@@ -18,7 +18,9 @@ def test_it_really_captures_a_deadlock(jobs):
     done = hangdoc(jobs, "doctor", env=os.environ | StandIn(jobs.folder).environment)
     found = abilities(done.stdout)
 
-    assert list(found) == ["tracing", "py-spy", "gdb", "diagnosis", "NVML", "cgroup counters", "reports folder"]
+    assert list(found)[:6] == ["tracing", "py-spy", "native stacks", "gdb", "sampling", "diagnosis"]
+    assert list(found)[6:] == ["NVML", "cgroup counters", "reports folder"]
+    assert found["native stacks"] == ("ok", "unwound 2 threads, without a stop")
     assert ({found[name][0] for name in ("py-spy", "gdb", "diagnosis", "NVML")}, done.returncode) == ({"ok"}, 0)
     assert not (jobs.folder / "hangdoc-reports").exists()
 
@@ -44,6 +46,17 @@ def test_each_lack_comes_with_its_fix(jobs):
 
     assert (found["gdb"][0], "apt-get install gdb" in found["gdb"][1]) == ("note", True)
     assert (found["reports folder"][0], "--out" in found["reports folder"][1], done.returncode) == ("FAIL", True, 1)
+
+
+def test_what_was_not_seen_to_work_is_not_said_to(jobs):
+    jobs.script("#!/bin/sh\nexit 1\n", "gdb").chmod(0o755)
+    environment = os.environ | {"PATH": f"{jobs.folder}:{os.environ['PATH']}"}
+    doctor = jobs.start(refusing(jobs, "perf_event_open"), HANGDOC, "doctor", env=environment)
+
+    assert status(doctor) == 0
+    found = abilities(doctor.output)
+    assert (found["gdb"][0], "gdb failed: exit status 1" in found["gdb"][1]) == ("note", True)
+    assert (found["sampling"][0], "perf_event_paranoid" in found["sampling"][1]) == ("note", True)
 
 
 def test_a_job_that_may_not_be_traced(jobs):

@@ -200,12 +200,12 @@ def test_no_home_a_c_locale_and_spaces_in_paths(jobs):
     assert "the job.py:12 in train" in job.output
 
 
-def test_frames_that_py_spy_cannot_name_are_missing_evidence(jobs):
+def test_frames_that_py_spy_cannot_name_are_read_all_the_same(jobs):
     script = jobs.script(STARVED, os.fsdecode(b"\xff.py"))
     report = attach(jobs, jobs.start(sys.executable, script).says("ready").pid, "--stall", "1")
 
-    assert report["verdict"] == "stalled"
-    assert "py-spy left out Python frames" in report["processes"][0]["gaps"][0]
+    assert report["verdict"] == "hung"
+    assert "train" in [frame["function"] for frame in report["processes"][0]["threads"][0]["frames"]]
 
 
 def test_a_pid_that_now_belongs_to_another_process_is_not_signalled(jobs):

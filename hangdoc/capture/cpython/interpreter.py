@@ -43,14 +43,6 @@ class Interpreter:
             self._frames[tid] = found
         return self._frames[tid]
 
-    def hides_frames(self, tid: int) -> bool:
-        """Whether the thread has a frame from a file whose name py-spy cannot decode."""
-        stack = self.stacks[tid]
-        with suppress(Unreadable):
-            state = frames.thread_state(self.objects, stack.thread_id)
-            return len(frames.frames(self.objects, state)) > len(stack.frames)
-        return False
-
     def self_of(self, tid: int, depth: int) -> int:
         return frames.first_argument(self.objects, self.frames_of(tid)[depth])
 

@@ -17,7 +17,6 @@ FUNCTION_DEFINITION = 16
 FUNCTION_SELF = 24
 DESCRIPTOR_DEFINITION = 40
 RLOCK_OWNER = 24
-STATE_PREVIOUS = 0
 STATE_NEXT = 8
 STATE_INTERPRETER = 16
 
@@ -36,13 +35,17 @@ FRAME_VALUE_STACK = 64
 
 class Layout(NamedTuple):
     minor: int
-    state_thread_id: int
-    state_frame: int
-    frame_back: int
-    frame_code: int
-    frame_locals: int
     type_cached_keys: int
     string_data: int
+    # From 3.13 on, those that `debug_offsets` lists are read from the process.
+    state_thread_id: int = 0
+    state_frame: int = 0
+    frame_back: int = 0
+    frame_code: int = 0
+    frame_locals: int = 0
+    runtime_interpreters: int = 0
+    """Where `_PyRuntime`, which 3.6 lacks, has the newest interpreter."""
+    interpreter_threads: int = 8
     frame_block_count: int = 0
     """The offset of the frame's count of blocks, up to 3.10. The block stack starts 8 bytes after it."""
     cframe_frame: int | None = None
@@ -50,6 +53,7 @@ class Layout(NamedTuple):
     frame_owner: int = 0
     code_local_count: int = 0
     code_instructions: int = 0
+    interpreter_next: int = 0
     before_with: int | None = None
     """The opcode that calls `__enter__`, from 3.11 to 3.13."""
 
@@ -57,15 +61,15 @@ class Layout(NamedTuple):
 LAYOUTS = {
     layout.minor: layout
     for layout in (
-        Layout(6, 152, 24, 24, 32, 376, 856, 48, frame_block_count=128),
-        Layout(7, 176, 24, 24, 32, 360, 856, 48, frame_block_count=112),
-        Layout(8, 176, 24, 24, 32, 360, 872, 48, frame_block_count=112),
-        Layout(9, 176, 24, 24, 32, 360, 864, 48, frame_block_count=112),
-        Layout(10, 176, 24, 24, 32, 352, 872, 48, frame_block_count=104),
-        Layout(11, 152, 56, 48, 32, 72, 872, 48, 0, 8, 69, 76, 184, before_with=53),
-        Layout(12, 136, 56, 8, 0, 72, 880, 40, 0, 0, 70, 72, 192, before_with=53),
-        Layout(13, 152, 72, 8, 0, 72, 880, 40, 0, None, 70, 72, 200, before_with=2),
-        Layout(14, 152, 72, 8, 0, 80, 880, 40, 0, None, 74, 72, 208),
-        Layout(15, 176, 72, 8, 0, 80, 888, 40, 0, None, 74, 72, 208),
+        Layout(6, 856, 48, 152, 24, 24, 32, 376, frame_block_count=128),
+        Layout(7, 856, 48, 176, 24, 24, 32, 360, 24, frame_block_count=112),
+        Layout(8, 872, 48, 176, 24, 24, 32, 360, 32, frame_block_count=112),
+        Layout(9, 864, 48, 176, 24, 24, 32, 360, 32, frame_block_count=112),
+        Layout(10, 872, 48, 176, 24, 24, 32, 352, 32, frame_block_count=104),
+        Layout(11, 872, 48, 152, 56, 48, 32, 72, 40, 16, 0, 8, 69, 76, 184, before_with=53),
+        Layout(12, 880, 40, 136, 56, 8, 0, 72, 40, 72, 0, 0, 70, 72, 192, before_with=53),
+        Layout(13, 880, 40, code_local_count=72, before_with=2),
+        Layout(14, 880, 40, code_local_count=72),
+        Layout(15, 888, 40, code_local_count=72),
     )
 }

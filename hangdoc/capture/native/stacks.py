@@ -1,7 +1,7 @@
 """The native stack of every thread: copy the stacks, unwind the copy, and name the addresses."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -24,6 +24,8 @@ WORDS_AT_ONCE = 100_000
 THREADS_LISTED = 5
 INSTALL = "reinstall hangdoc, or install gdb with Python support (`apt-get install gdb`, `dnf install gdb`)"
 
+Unwinder = Callable[[Unwinding], dict[int, Trace]]
+
 
 class NativeStack(NamedTuple):
     sp: int
@@ -42,21 +44,30 @@ class Library(NamedTuple):
     table: UnwindTable
 
 
-def native_stacks(pid: int, stop: Collection[int] = (), meanwhile: Callable[[], object] | None = None) -> NativeStacks:
+def native_stacks(
+    pid: int,
+    stop: Collection[int] = (),
+    meanwhile: Callable[[], object] | None = None,
+    unwinders: Sequence[Unwinder] = (libdw.unwind, gdb.unwind),
+) -> NativeStacks:
     """Return the native stacks of a process. The threads in `stop` are stopped for it, whatever they do.
 
-    `meanwhile` is called while another process works on the copy.
+    `meanwhile` is called while another process works on the copy. The first of `unwinders` that works is used.
     """
     if not arch.HOST:
         return NativeStacks({}, ("No native stacks: only x86-64 and aarch64 are supported.",))
     try:
-        return _capture(pid, arch.HOST, stop, meanwhile)
+        return _capture(pid, arch.HOST, stop, meanwhile, unwinders)
     except ToolFailed as error:
         return NativeStacks({}, (f"No native stacks: {error}.",))
 
 
 def _capture(
-    pid: int, architecture: arch.Architecture, stop: Collection[int], meanwhile: Callable[[], object] | None
+    pid: int,
+    architecture: arch.Architecture,
+    stop: Collection[int],
+    meanwhile: Callable[[], object] | None,
+    unwinders: Sequence[Unwinder],
 ) -> NativeStacks:
     if (leader := procfs.stat(pid)) and leader.state == "Z":
         # Once its first thread has exited, a process's memory shows only under the id of another.
@@ -72,7 +83,7 @@ def _capture(
         return NativeStacks({}, tuple(gaps))
     try:
         # In a forked process, because the demangler is C code and its input comes from the job.
-        read = partial(_read_copy, pid, space, copy.threads, architecture)
+        read = partial(_read_copy, pid, space, copy.threads, architecture, unwinders)
         found = run_forked(f"unwinding and naming the native frames of process {pid}", read, DEADLINE, meanwhile)
     except ToolFailed as error:
         return NativeStacks({}, (f"No native stacks: {error}.",), copy.frozen)
@@ -80,12 +91,17 @@ def _capture(
 
 
 def _read_copy(
-    pid: int, space: procfs.AddressSpace, threads: list[ThreadCopy], architecture: arch.Architecture
+    pid: int,
+    space: procfs.AddressSpace,
+    threads: list[ThreadCopy],
+    architecture: arch.Architecture,
+    unwinders: Sequence[Unwinder],
 ) -> NativeStacks:
     with Memory(pid) as memory:
         program = Program(memory, space, architecture)
         libraries = _libraries(program, space, threads)
-        unwound, lost = _unwind(threads, [library.table for library in libraries.values()], program, architecture)
+        tables = [library.table for library in libraries.values() if library.table.records]
+        unwound, lost = _unwind(threads, tables, program, architecture, unwinders)
     named, gaps = _name(pid, space, libraries, {place for frames in unwound.values() for place in frames})
     if lost:
         gaps.insert(0, f"Only the innermost native frames could be found of {_listed(lost)}.")
@@ -122,15 +138,18 @@ def _listed(tids: list[int]) -> str:
 
 
 def _unwind(
-    threads: list[ThreadCopy], tables: list[UnwindTable], program: Program, architecture: arch.Architecture
+    threads: list[ThreadCopy],
+    tables: list[UnwindTable],
+    program: Program,
+    architecture: arch.Architecture,
+    unwinders: Sequence[Unwinder],
 ) -> tuple[dict[int, list[Place]], list[int]]:
     """Return the frames of each thread by its id, and the ids of those whose stacks could not be followed."""
     failures = []
-    tables = [table for table in tables if table.records]
     try:
         with corefile.libraries(tables, architecture) as libraries:
             work = Unwinding([], libraries, [table.code for table in tables], architecture, DEEPEST + 1)
-            for unwind in (libdw.unwind, gdb.unwind):
+            for unwind in unwinders:
                 try:
                     return Recovery(program, architecture, work.deepest).unwind(threads, partial(_run, unwind, work))
                 except ToolFailed as error:
@@ -140,9 +159,7 @@ def _unwind(
     raise ToolFailed(f"{', and '.join(failures)}; {INSTALL}")
 
 
-def _run(
-    unwind: Callable[[Unwinding], dict[int, Trace]], work: Unwinding, threads: list[ThreadCopy]
-) -> dict[int, Trace]:
+def _run(unwind: Unwinder, work: Unwinding, threads: list[ThreadCopy]) -> dict[int, Trace]:
     return unwind(work._replace(threads=threads))
 
 

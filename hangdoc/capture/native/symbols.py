@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 from hangdoc.linux import elf, procfs
-from hangdoc.linux.memory import Memory, Unreadable
+from hangdoc.linux.memory import LARGEST_READ, Memory, Unreadable
 from hangdoc.linux.system_calls import libc
 
 SHT_SYMTAB, SHT_DYNSYM = 2, 11
@@ -55,15 +55,15 @@ def offset_of_variable(pid: int, header: procfs.Mapping, name: re.Pattern[bytes]
     return _variables[key]
 
 
-def offset_of_function(pid: int, header: procfs.Mapping, name: bytes) -> int | None:
-    """Return where a small library has the function of this name. Raises Unreadable if it cannot be opened."""
+def offset_of_export(pid: int, header: procfs.Mapping, name: bytes) -> int | None:
+    """Return where a small library has what it exports by this name. Raises Unreadable if it cannot be opened."""
     fd = _open_mapped_file(pid, header)
     try:
         for table, strings in _tables(partial(_read_at, fd))[-1:]:
-            text, data = _read_at(fd, strings.offset, strings.size), _read_at(fd, table.offset, table.size)
-            for name_at, kind, address, _ in SYMBOL.iter_unpack(data[: len(data) // SYMBOL_SIZE * SYMBOL_SIZE]):
-                if kind & 0xF in FUNCTION_TYPES and text.startswith(name + b"\0", name_at):
-                    return int(address)
+            text, data = (_read_at(fd, part.offset, min(part.size, LARGEST_READ)) for part in (strings, table))
+            for name_at, _, address, _ in SYMBOL.iter_unpack(data[: len(data) // SYMBOL_SIZE * SYMBOL_SIZE]):
+                if text.startswith(name + b"\0", name_at):
+                    return int(address) or None
     finally:
         os.close(fd)
     return None

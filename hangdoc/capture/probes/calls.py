@@ -67,6 +67,6 @@ def _socket_counters(threads: Sequence[tuple[int, int]]) -> list[perf.CallCounte
 def _address_of_socket(pid: int) -> int | None:
     headers = (each for each in procfs.AddressSpace(pid).mappings if not each.offset and C_LIBRARY.search(each.path))
     with suppress(Unreadable), Memory(pid) as memory:
-        if (header := next(headers, None)) and (offset := symbols.offset_of_function(pid, header, b"socket")):
+        if (header := next(headers, None)) and (offset := symbols.offset_of_export(pid, header, b"socket")):
             return elf.Image(memory, header.start).bias + offset
     return None

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from hangdoc.capture.cpython import frames, layouts
+from hangdoc.capture.cpython import debug_offsets, frames, layouts
+from tests.capture.looks import look, ready
 from tests.support.pythons import VERSIONS, python, require
 
 
@@ -26,7 +27,8 @@ def expectations(layout):
         "PyCFunctionObject, m_ml": layouts.FUNCTION_DEFINITION,
         "PyCFunctionObject, m_self": layouts.FUNCTION_SELF,
         "PyMethodDescrObject, d_method": layouts.DESCRIPTOR_DEFINITION,
-        "PyThreadState, prev": layouts.STATE_PREVIOUS,
+        "PyInterpreterState, next": layout.interpreter_next,
+        f"PyInterpreterState, {'tstate_head' if minor < 11 else 'threads.head'}": layout.interpreter_threads,
         "PyThreadState, next": layouts.STATE_NEXT,
         "PyThreadState, interp": layouts.STATE_INTERPRETER,
         "PyThreadState, thread_id": layout.state_thread_id,
@@ -63,21 +65,28 @@ def expectations(layout):
         offsets["_PyCFrame, current_frame"] = layout.cframe_frame
     if minor >= 12:
         values["FRAME_OWNED_BY_CSTACK" if minor < 14 else "FRAME_OWNED_BY_INTERPRETER"] = frames.FIRST_SHIM_OWNER
+    if minor >= 9:
+        offsets["_PyRuntimeState, interpreters.head"] = layout.runtime_interpreters
     if minor >= 13:
+        for field, place in zip(debug_offsets.FIELDS.values(), debug_offsets.PLACES[minor], strict=True):
+            offsets[f"_Py_DebugOffsets, {field}"] = 8 * place
         values["Py_TPFLAGS_INLINE_VALUES"] = layouts.FLAG_INLINE_VALUES
     return values | {f"offsetof({field})": offset for field, offset in offsets.items()}
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_layout_matches_the_headers(version):
-    layout = layouts.LAYOUTS[int(version[2:])]
+def test_layout_matches_the_headers(jobs, version):
+    job = jobs.python("import signal; print('ready', flush=True); signal.pause()", python(version))
+    layout = look(ready(job)).runtime.layout
     ask = [python(version), "-c", "import sysconfig; print(sysconfig.get_path('include'))"]
     include = Path(subprocess.check_output(ask, text=True).strip())
     require((include / "Python.h").exists(), f"Python.h of {version}")
     private = {11: "internal/pycore_frame.h", 14: "internal/pycore_interpframe_structs.h"}
     header = private[max(m for m in private if m <= layout.minor)] if layout.minor >= 11 else "frameobject.h"
-    lines = ["#define Py_BUILD_CORE" * (layout.minor >= 11), "#include <Python.h>", "#include <stddef.h>"]
+    lines = ["#define Py_BUILD_CORE" * (layout.minor >= 8), "#include <Python.h>", "#include <stddef.h>"]
     lines += [f"#include <{header}>", "#include <opcode.h>"]
+    if layout.minor >= 8:
+        lines += [f"#include <internal/pycore_{name}.h>" for name in ("pystate", "interp", "runtime")[: layout.minor - 7]]
     lines += [f'_Static_assert({what} == {value}, "{what}");' for what, value in expectations(layout).items()]
     compiled = subprocess.run(
         ["gcc", "-fsyntax-only", f"-I{include}", "-xc", "-"], input="\n".join(lines), capture_output=True, text=True

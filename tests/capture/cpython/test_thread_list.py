@@ -1,11 +1,14 @@
 """Python stacks that hangdoc reads by itself."""
 
+import os
+
 import pytest
 
 from hangdoc.capture.cpython.objects import Objects
-from hangdoc.capture.cpython.thread_list import read_stacks
+from hangdoc.capture.cpython.pyspy import python_stacks
+from hangdoc.capture.cpython.thread_list import ThreadList
 from hangdoc.linux.memory import Memory
-from tests.capture.looks import look, ready
+from tests.capture.looks import look, ready, running
 from tests.support.jobs import PROGRAMS
 from tests.support.pythons import VERSIONS, python
 from tests.support.watching import reports, run_python, status
@@ -38,14 +41,50 @@ def test_the_stacks_equal_py_spys(jobs, version):
     pid = ready(jobs.start(python(version), PROGRAMS / "capture/python_locks.py"))
     seen = look(pid)
     with Memory(pid) as memory:
-        ours = read_stacks(Objects(memory, seen.runtime.layout), [task.syscall.sp for task in seen.tasks.values()])
+        pointers = [task.syscall.sp for task in seen.tasks.values()]
+        ours = ThreadList(Objects(memory, seen.runtime.layout), seen.runtime.state, pointers).stacks()
+    theirs = python_stacks(pid, moving=False)
 
     assert len(ours) > 10
-    assert described(ours) == described(seen.dump)
-    assert {stack.thread_name for stack in ours} - {None} >= {stack.thread_name for stack in seen.dump} - {
+    assert described(ours) == described(theirs)
+    assert {stack.thread_name for stack in ours} - {None} >= {stack.thread_name for stack in theirs} - {
         None,
         "MainThread",
     }
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_frames_that_py_spy_drops_are_read_in_any_thread(jobs, version):
+    jobs.script(
+        "import signal\ndef load():\n    print('ready', flush=True)\n    signal.pause()", os.fsdecode(b"\xe9.py")
+    )
+    source = """
+        import os, runpy, threading
+        load = runpy.run_path(os.fsdecode(b"\\xe9.py"))["load"]
+        threading.Thread(target=load).start()
+    """
+    process = look(ready(jobs.python(source, python(version)))).process
+
+    assert (running(process, "load").frames[0].line, process.blind, process.gaps) == (4, False, ())
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_every_interpreter_is_read_and_the_process_counts_as_not_read_in_full(jobs, version):
+    source = """
+        import _testcapi, signal, threading
+        INNER = "import signal\\ndef inner():\\n    print('ready', flush=True)\\n    signal.pause()\\ninner()"
+        def outer():
+            _testcapi.run_in_subinterp(INNER)
+        def main():
+            threading.Thread(target=outer).start()
+            signal.pause()
+        main()
+    """
+    process = look(ready(jobs.python(source, python(version)))).process
+
+    assert [frame.function for frame in running(process, "inner").frames[:3]] == ["inner", "<module>", "outer"]
+    assert running(process, "main").tid == process.pid
+    assert (process.blind, "It has 2 interpreters" in process.gaps[0]) == (True, True)
 
 
 def test_a_deadlock_among_more_threads_than_py_spy_reads(jobs):

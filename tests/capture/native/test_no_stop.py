@@ -12,7 +12,7 @@ from hangdoc.linux import procfs, tasks
 from tests.capture.looks import ready
 from tests.support.jobs import PATIENCE, PROGRAMS, until
 from tests.support.pythons import require
-from tests.support.watching import refusing, status
+from tests.support.watching import DEADLOCK, refusing, reports, run_python, status
 
 SLOW_MOUNT = ("unshare", "-rmi", sys.executable, PROGRAMS / "capture/slow_mount.py", "mount")
 LOOPS = """
@@ -149,6 +149,19 @@ def test_a_spin_is_told_from_work_in_floating_point_registers(jobs, confined, fu
     pid = looping(jobs, function)
 
     assert answer(confined, "probes.spin", f"spin_of({pid}, {pid}, True)") == spin
+
+
+def test_with_no_working_unwinder_a_deadlock_is_still_ended(jobs):
+    jobs.script("#!/bin/sh\nexit 1\n", "gdb").chmod(0o755)
+    jobs.script("", "libdw.so.1")
+    (jobs.folder / "pystack").mkdir()
+    jobs.script("", "pystack/__init__.py")
+    hidden = {name: str(jobs.folder) for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")}
+    hidden["PATH"] += f":{os.environ['PATH']}"
+    job = run_python(jobs, DEADLOCK, "--stall", "1", env=os.environ | hidden)
+
+    assert status(job, 30) == 124
+    assert "No native stacks" in " ".join(reports(jobs)[-1]["processes"][0]["gaps"])
 
 
 @pytest.mark.heavy

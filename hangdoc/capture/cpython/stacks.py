@@ -1,0 +1,44 @@
+"""The Python stacks of a process: py-spy's, made whole by hangdoc's own reader, or that reader's alone."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from hangdoc.capture import pthreads
+from hangdoc.capture.cpython.objects import Objects
+from hangdoc.capture.cpython.pyspy import PythonStack, python_stacks
+from hangdoc.capture.cpython.runtime import Runtime
+from hangdoc.capture.cpython.thread_list import ThreadList
+from hangdoc.capture.tools import ToolFailed
+from hangdoc.linux.memory import Memory, Unreadable
+from hangdoc.linux.tasks import Task, counters
+
+
+class Dump(NamedTuple):
+    stacks: list[PythonStack]
+    gaps: tuple[str, ...] = ()
+    """Why the process does not count as read in full."""
+
+
+def dump_stacks(pid: int, tasks: dict[int, Task], tids: dict[int, int], memory: Memory, runtime: Runtime) -> Dump:
+    """Raises py-spy's ToolFailed if neither reader works. `tids` maps the process's own thread ids to ours."""
+    try:
+        stacks, failure = python_stacks(pid, moving=any(task.state == "R" for task in tasks.values())), None
+    except ToolFailed as error:
+        stacks, failure = [], error
+    gaps = []
+    with suppress(Unreadable):
+        if runtime.layout:
+            pointers = (task.syscall.sp for task in tasks.values() if task.syscall)
+            listed = ThreadList(Objects(memory, runtime.layout), runtime.state, pointers)
+            if len(listed.interpreters) > 1:
+                gaps.append(f"It has {len(listed.interpreters)} interpreters, and only their stacks were read in full.")
+            if failure:
+                return Dump(listed.stacks(), tuple(gaps))
+            stacks, unreadable = listed.completed(stacks)
+            # A thread that runs may only have changed its frames while they were read.
+            owners = (tasks.get(tids.get(pthreads.tid_of(memory, ident) or 0, 0)) for ident in unreadable)
+            if any(task and task.counters == counters(pid, task.tid) and task.state == "S" for task in owners):
+                gaps.append("py-spy left out Python frames, and they could not be read.")
+    if failure:
+        raise failure
+    return Dump(stacks, tuple(gaps))
