@@ -23,17 +23,18 @@ from typing import NamedTuple
 from hangdoc.linux import procfs
 
 TOOLS = Path(sys.executable).parent
-THOUSAND_THREADS = """
-import threading
+CROWD = """
+import sys, threading
+threading.stack_size(1 << 18)
 never = threading.Event()
-for _ in range(999):
+for _ in range(int(sys.argv[1]) - 1):
     threading.Thread(target=never.wait).start()
 print("ready", flush=True)
 never.wait()
 """
 TARGETS = {
     "TensorFlow": [str(Path(__file__).parents[1] / "tests/programs/capture/blocked_tensorflow.py")],
-    "Python": ["-c", THOUSAND_THREADS],
+    "Python": ["-c", CROWD, "1000"],
 }
 MIB = 1 << 20
 
@@ -42,7 +43,9 @@ class Cost(NamedTuple):
     seconds: float
     peak_bytes: int
     frozen: float | None = None
-    """Seconds from the first thread's stop to the last one's release. Only hangdoc reports it."""
+    """Seconds for which any thread was stopped. Only hangdoc reports it."""
+    cpu_seconds: float = 0.0
+    """Of the tool and its children."""
 
 
 class Comparison(NamedTuple):
@@ -53,12 +56,12 @@ class Comparison(NamedTuple):
 
 
 @contextmanager
-def blocked(target: str) -> Iterator[int]:
-    """The PID of one of TARGETS, once it has blocked."""
-    with subprocess.Popen([sys.executable, *TARGETS[target]], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+def blocked(arguments: list[str]) -> Iterator[int]:
+    """The PID of a Python with these arguments, once it has blocked."""
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
         try:
             if not job.stdout or job.stdout.readline() != b"ready\n":
-                raise SystemExit(f"The {target} process did not start; is the `tensorflow` extra installed?")
+                raise SystemExit("The process did not start; is the `tensorflow` extra installed?")
             yield job.pid
         finally:
             job.kill()
@@ -89,7 +92,7 @@ def measure(command: list[str], whole_tree: bool = False) -> tuple[Cost, bytes]:
         over.set()
         sampler.join()
         output.seek(0)
-        return Cost(seconds, max(usage.ru_maxrss << 10, *peaks)), output.read()
+        return Cost(seconds, max(usage.ru_maxrss << 10, *peaks), None, usage.ru_utime + usage.ru_stime), output.read()
 
 
 def by_hangdoc(pid: int, whole_tree: bool = False) -> Cost:
@@ -117,11 +120,16 @@ def by_gdb(pid: int) -> Cost:
 def median(costs: list[Cost]) -> Cost:
     frozen = [cost.frozen for cost in costs if cost.frozen is not None]
     seconds, peak = statistics.median(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs)
-    return Cost(seconds, peak, statistics.median(frozen) if frozen else None)
+    return Cost(
+        seconds,
+        peak,
+        statistics.median(frozen) if frozen else None,
+        statistics.median(cost.cpu_seconds for cost in costs),
+    )
 
 
 def compare(target: str, runs: int = 5, with_gdb: bool = True) -> Comparison:
-    with blocked(target) as pid:
+    with blocked(TARGETS[target]) as pid:
         peak = by_hangdoc(pid, whole_tree=True).peak_bytes
         # In turns, so that a change in the machine's load falls on both.
         ours, theirs = zip(*((by_hangdoc(pid), by_pystack(pid)) for _ in range(runs)), strict=True)

@@ -23,7 +23,7 @@ from hangdoc.linux import procfs
 
 RUN = [str(capture.TOOLS / "hangdoc"), "run", "--"]
 WARM_UP, HEALTHY_SECONDS, FIT_PAIRS = 70, 120, 8
-CAPTURE_TARGETS = {"TensorFlow": "0.35 of pystack's, frozen 5 ms", "Python": "0.25 of pystack's"}
+CAPTURE_TARGETS = {"TensorFlow": "0.3 of pystack's, frozen 0 ms", "Python": "0.25 of pystack's"}
 HEALTHY = """
 import tensorflow as tf
 tf.config.threading.set_intra_op_parallelism_threads(62)
@@ -59,6 +59,20 @@ def captures(_: argparse.Namespace) -> Iterator[Row]:
             f"pystack: {theirs.seconds:.2f} s",
             CAPTURE_TARGETS[target],
         )
+
+
+def scaling(_: argparse.Namespace) -> Iterator[Row]:
+    times = []
+    for threads in ("1000", "10000"):
+        with capture.blocked(["-c", capture.CROWD, threads]) as pid:
+            times.append(capture.median([capture.by_hangdoc(pid) for _ in range(3)]).cpu_seconds)
+    few, many = times
+    yield (
+        "CPU time of a capture of 10,000 threads, over that for 1,000",
+        f"{many / few:.1f}",
+        f"{many:.1f} s and {few:.2f} s",
+        "10",
+    )
 
 
 @contextmanager
@@ -161,7 +175,7 @@ def fit(_: argparse.Namespace) -> Iterator[Row]:
 
 
 ROWS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
-    row.__name__: row for row in (captures, healthy, idle, start, relay, size, fit)
+    row.__name__: row for row in (captures, scaling, healthy, idle, start, relay, size, fit)
 }
 
 

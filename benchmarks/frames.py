@@ -18,12 +18,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hangdoc.capture.native.stacks import native_stacks
-from hangdoc.linux import procfs, tasks
+from hangdoc.linux import arch, procfs, tasks
 from hangdoc.model.snapshot import Frame
 
 TRIALS = Path(__file__).parents[1] / "tests/programs/trials"
 ISOLATED = ["unshare", "-rnpf", "--mount-proc", "--kill-child", "sh", "-c", 'ip link set lo up; "$@"; exit', "sh"]
 TARGET = 0.99
+FUNCTION = 1024
+"""Bytes within which two addresses without a name are taken to be of one function."""
 IDLE_SHARE, LONGEST_START = 0.02, 60
 
 
@@ -44,18 +46,18 @@ def wait_until_quiet(root: int, seconds: float) -> None:
 
 
 def kind_of(ours: tuple[Frame, ...], theirs: tuple[Frame, ...]) -> str:
-    """Where one function calls another in several places, a frame on Arm has its function's address, not the call's."""
-    places = [
-        [
-            (frame.file, frame.offset if frame.function == "??" and depth != 1 else frame.function)
-            for depth, frame in each
-        ]
-        for each in map(enumerate, (ours, theirs))
-    ]
-    if ours == theirs or (places[0] == places[1] and ours[2:] == theirs[2:]):
-        return "same"
+    """On Arm a stop sets the innermost frame back by an instruction, and the next may have its function's address."""
+
+    def is_same(depth: int, frame: Frame, other: Frame) -> bool:
+        if depth > 1 or arch.HOST is not arch.AARCH64:
+            return frame == other
+        is_near = 0 <= ((other.offset or 0) - (frame.offset or 0)) * (1 if depth else -1) <= (FUNCTION if depth else 4)
+        return (frame.file, frame.function) == (other.file, other.function) and is_near
+
     remaining = iter(theirs)
-    return "fewer" if all(frame in remaining for frame in ours) else "invented"
+    if not all(any(is_same(depth, frame, other) for other in remaining) for depth, frame in enumerate(ours)):
+        return "invented"
+    return "same" if len(ours) == len(theirs) else "fewer"
 
 
 def compare(pid: int) -> Iterator[tuple[str, str]]:

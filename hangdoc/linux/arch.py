@@ -10,9 +10,10 @@ class Architecture(NamedTuple):
     registers: int
     """How many 64-bit words the kernel's general register set holds."""
     pc: int
-    """The index of the program counter in that set. The next three are such indices too."""
+    """The index of the program counter in that set. The next four are such indices too."""
     sp: int
     frame_pointer: int
+    flags: int
     syscall_number: int
     arguments: tuple[int, ...]
     """The indices of a system call's arguments."""
@@ -53,6 +54,7 @@ X86_64 = Architecture(
     pc=16,
     sp=19,
     frame_pointer=4,
+    flags=18,
     syscall_number=15,
     arguments=(14, 13, 12, 7, 9, 8),
     perf_event_open=298,
@@ -99,6 +101,7 @@ AARCH64 = Architecture(
     pc=32,
     sp=31,
     frame_pointer=29,
+    flags=33,
     syscall_number=8,
     arguments=(0, 1, 2, 3, 4, 5),
     perf_event_open=241,

@@ -29,8 +29,8 @@ class Instructions(Protocol):
     def calls(self, code: bytes, address: int) -> Iterator[tuple[int, int]]:
         """Yield the return address and the target of each direct call. Only a processor that `links` needs them."""
 
-    def jumps(self, code: bytes, address: int) -> Iterator[int]:
-        """Yield the target of every jump, and perhaps more."""
+    def jumps(self, code: bytes, address: int) -> list[int]:
+        """Return the target of every jump, and perhaps more; or only INDIRECT, if that may be among them."""
 
     def stub_slot(self, code: bytes, address: int) -> int | None:
         """If this is a stub for calling into another library, return where the function's address is kept."""
@@ -52,9 +52,8 @@ class X86:
         rb"|[\x14\x94].{5})\Z",
         re.DOTALL,
     )
-    JUMP = re.compile(
-        rb"(?=(?:\xe9|\x0f[\x80-\x8f])(.{4})|[\xeb\x70-\x7f](.)|\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7])", re.DOTALL
-    )
+    JUMP = re.compile(rb"(?=(?:\xe9|\x0f[\x80-\x8f])(.{4})|[\xeb\x70-\x7f](.))", re.DOTALL)
+    INDIRECT_JUMP = re.compile(rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]")
     STUB = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(.{4})", re.DOTALL)
     SETS_FRAME_POINTER = b"\x48\x89\xe5"
     PROLOGUE = re.compile(
@@ -71,9 +70,11 @@ class X86:
     def calls(self, code: bytes, address: int) -> Iterator[tuple[int, int]]:
         return iter(())
 
-    def jumps(self, code: bytes, address: int) -> Iterator[int]:
-        for jump in self.JUMP.finditer(code):
-            yield address + jump.end(jump.lastindex) + _number(jump[jump.lastindex]) if jump.lastindex else INDIRECT
+    def jumps(self, code: bytes, address: int) -> list[int]:
+        if self.INDIRECT_JUMP.search(code):
+            return [INDIRECT]
+        operands = (jump.span(jump.lastindex or 0) for jump in self.JUMP.finditer(code))
+        return [address + end + _number(code[start:end]) for start, end in operands]
 
     def stub_slot(self, code: bytes, address: int) -> int | None:
         stub = self.STUB.match(code)
@@ -126,16 +127,18 @@ class Arm:
             if self._is(word, self.BL):
                 yield at + 4, at + 4 * _field(word, 0, 26)
 
-    def jumps(self, code: bytes, address: int) -> Iterator[int]:
+    def jumps(self, code: bytes, address: int) -> list[int]:
+        targets = []
         for at, word in _words(code, address):
             if self._is(word, self.B):
-                yield at + 4 * _field(word, 0, 26)
+                targets.append(at + 4 * _field(word, 0, 26))
             elif self._is(word, self.B_COND) or self._is(word, self.CBZ):
-                yield at + 4 * _field(word, 5, 19)
+                targets.append(at + 4 * _field(word, 5, 19))
             elif self._is(word, self.TBZ):
-                yield at + 4 * _field(word, 5, 14)
+                targets.append(at + 4 * _field(word, 5, 14))
             elif self._is(word, self.BR):
-                yield INDIRECT
+                return [INDIRECT]
+        return targets
 
     def stub_slot(self, code: bytes, address: int) -> int | None:
         skipped = 4 if code.startswith(self.BTI_C) else 0

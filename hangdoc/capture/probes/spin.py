@@ -40,7 +40,7 @@ RUN_BEFORE_A_SAMPLE = 50_000
 """Nanoseconds of the thread's CPU time."""
 STOP_DEADLINE = 0.5
 """Seconds to wait for the thread to stop."""
-TIME_ALLOWED = 3.0
+TIME_ALLOWED = 5.0
 """Seconds for which one thread may be sampled."""
 # A native loop that does little but read the clock, or stay in a GPU's driver, is polling, though its states differ.
 DRIVER = re.compile(r"/lib(cuda|amdhip64|hsa-runtime64)\.so")
@@ -145,8 +145,10 @@ class Probe(NamedTuple):
 
     def _state(self, general: bytes, floating: bytes, top_of_stack: bytes) -> State:
         words = as_words(general)
-        pieces = (hash((word, self.memory.some(word, POINTED_AT))) for word in words)
-        return State(frozenset((hash(general + floating), *pieces)), words[self.host.pc], top_of_stack)
+        # Where in its loop the thread is says nothing of progress, and would only multiply the states.
+        pc, words[self.host.pc], words[self.host.flags] = words[self.host.pc], 0, 0
+        pieces = (hash((word, self.memory.some(word, POINTED_AT))) for word in set(words))
+        return State(frozenset((hash((*words, floating)), *pieces)), pc, top_of_stack)
 
     def _mostly_waits(self, states: list[State]) -> bool:
         codes = (self.space.at(state.pc) for state in states if self.native)
@@ -164,7 +166,7 @@ def _has_high_kernel_time(pid: int, tid: int) -> bool:
     Samples cannot tell: on a crowded core a thread is nearly always found at its yield, however much it does between
     two.
     """
-    first, deadline = procfs.stat(pid, tid), time.monotonic() + TIME_ALLOWED / 3
+    first, deadline = procfs.stat(pid, tid), time.monotonic() + TIME_ALLOWED / 2
     while first and (last := procfs.stat(pid, tid)) and time.monotonic() < deadline:
         user, kernel = last.user_ticks - first.user_ticks, last.kernel_ticks - first.kernel_ticks
         if user + kernel >= FEWEST_TICKS:
