@@ -77,3 +77,28 @@ def test_native_locks_have_their_holders_and_both_unwinders_agree(machine):
     assert found["libdw"] == found["gdb"]
     assert all("_PyEval_EvalFrameDefault" in functions for functions in found["libdw"])
     assert found["signed words"] > 0
+
+
+def test_frames_without_a_stop_are_those_with_one(machine):
+    hangs = ("nested_pool_map", "stderr_never_read", "flock_taken_twice", "loop_blocks_on_itself", "task_done_skipped")
+    programs = [PROGRAMS / "capture/python_locks.py", *(PROGRAMS / f"trials/hang_{name}.py" for name in hangs)]
+    result = case(machine, f"python {ROOT}/benchmarks/frames.py --settle 5 {' '.join(map(str, programs))}")
+
+    assert result.status == 0, result.output
+
+
+def test_a_running_thread_is_sampled(machine):
+    source = """
+import subprocess, sys
+from hangdoc.capture.native.stacks import native_stacks
+from hangdoc.capture.probes.spin import spin_of
+job = subprocess.Popen([sys.executable, "-uc", "print()\\nwhile True: pass"], stdout=subprocess.PIPE)
+job.stdout.readline()
+found = native_stacks(job.pid)
+print(found.frozen, spin_of(job.pid, job.pid, False), *(frame.function for frame in found.stacks[job.pid].frames))
+job.kill()
+"""
+    result = case(machine, f"python - <<'END'\n{source}\nEND")
+
+    assert result.output.startswith("0.0 yes "), result.output
+    assert "Py_RunMain" in result.output
