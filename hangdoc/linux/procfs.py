@@ -30,7 +30,7 @@ def read(path: str) -> bytes:
 def text(path: str) -> str:
     """A file's text, or "" where it is gone or denied."""
     try:
-        return read(path).decode(errors="replace")
+        return os.fsdecode(read(path))
     except OSError:
         return ""
 
@@ -38,7 +38,7 @@ def text(path: str) -> str:
 def link(path: str) -> str:
     """A link's target, or "" where it is gone or denied."""
     try:
-        return os.readlink(path.encode()).decode(errors="replace")
+        return os.readlink(path)
     except OSError:
         return ""
 

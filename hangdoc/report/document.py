@@ -2,12 +2,12 @@
 
 import msgspec
 
+from hangdoc.formats.valid_text import encoded
 from hangdoc.model.diagnosis import Decision, Diagnosis, Incident
 from hangdoc.model.environment import Environment
 from hangdoc.model.errors import HangdocError
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
-from hangdoc.report.rewrite import as_valid_text
 
 FORMAT = 1
 LARGEST = 256 << 20
@@ -29,17 +29,10 @@ class Extras(Record, frozen=True):
 
 
 def to_json(incident: Incident) -> bytes:
-    try:
-        return _encode(incident)
-    except UnicodeEncodeError:
-        return _encode(as_valid_text(incident))
-
-
-def _encode(incident: Incident) -> bytes:
     extras = Extras(incident.environment, incident.redacted, incident.action, incident.decisions)
     parts = (Header(FORMAT), incident.diagnosis, extras, incident.snapshot)
     fields = {name: value for part in parts for name, value in msgspec.structs.asdict(part).items()}
-    return msgspec.json.format(msgspec.json.encode(fields), indent=1) + b"\n"
+    return msgspec.json.format(encoded(fields), indent=1) + b"\n"
 
 
 def from_json(data: bytes, name: str = "the incident") -> Incident:

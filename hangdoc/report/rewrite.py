@@ -50,11 +50,6 @@ def rewrite(record: T, change: Callable[[str], str], change_name: Callable[[str]
     return result
 
 
-def as_valid_text(record: T) -> T:
-    """Return a record that can be written as JSON, though a path or an argument in it was not UTF-8."""
-    return rewrite(record, lambda text: text.encode(errors="replace").decode())
-
-
 @cache
 def _text_fields(kind: type[Struct]) -> list[str]:
     return [field.name for field in fields(kind) if field.name not in _FIXED and _holds_text(field.type)]

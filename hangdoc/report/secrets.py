@@ -150,7 +150,8 @@ class Scrubber:
 
 
 def _spellings(secret: str) -> tuple[str, ...]:
-    return secret, quote(secret, safe="", errors="replace"), unquote(secret), repr(secret)[1:-1]
+    raw = secret.encode(errors="surrogateescape")  # A log shows each byte that is not UTF-8 as U+FFFD.
+    return secret, raw.decode(errors="replace"), quote(raw, safe=""), unquote(secret), repr(secret)[1:-1]
 
 
 def _secrets_in(text: str) -> Iterator[str]:

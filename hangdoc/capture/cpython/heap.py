@@ -136,7 +136,10 @@ class Heap:
         end = start + min(length, longest) * width
         if end > len(data):
             data = self.memory.some(address, end)
-        return data[start:end].decode(ENCODINGS[width], errors="replace")
+        try:
+            return data[start:end].decode(ENCODINGS[width], errors="surrogatepass")
+        except UnicodeDecodeError:  # It was freed while it was read.
+            return ""
 
     def small_integer(self, address: int) -> int | None:
         """Return the value of an int that is not negative and fits in one digit, or else None."""

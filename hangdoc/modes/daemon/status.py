@@ -10,6 +10,7 @@ from typing import get_args
 import msgspec
 
 from hangdoc.formats import places
+from hangdoc.formats.valid_text import encoded
 from hangdoc.linux import procfs
 from hangdoc.model.diagnosis import ALARMING, Verdict
 
@@ -62,7 +63,7 @@ def publish(status: DaemonStatus, first_time: bool) -> None:
     if first_time:
         # This one stays, since `hangdoc report` must find the reports after the daemon has stopped too.
         _leave(own_file().with_name(places.REPORTS_POINTER), os.fsencode(status.out))
-    _leave(own_file(), msgspec.json.encode(status))
+    _leave(own_file(), encoded(status))
 
 
 def _leave(path: Path, data: bytes) -> None:

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import msgspec
 
+from hangdoc.formats.valid_text import encoded
 from hangdoc.linux import deadline
 
 LARGEST_FILE = 256 << 20
@@ -47,7 +48,7 @@ class SharedFolder:
 
     def put(self, path: Path, content: object) -> None:
         """Write a file so that it appears whole."""
-        data, draft = msgspec.msgpack.encode(content), path.with_name(f".{path.name}")
+        data, draft = encoded(content, msgspec.msgpack.encode), path.with_name(f".{path.name}")
 
         def write() -> None:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb") as file:

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 
-import msgspec
-
 from hangdoc.capture.environment.survey import Survey
 from hangdoc.formats.units import format_size
+from hangdoc.formats.valid_text import encoded
 from hangdoc.linux import deadline, user_files
 from hangdoc.model.look import Observation
 from hangdoc.watch.recording import entries
@@ -72,12 +71,7 @@ class Recorder:
     def _pack(self, entry: Entry | Observation) -> bytes:
         import gzip
 
-        from hangdoc.report.rewrite import as_valid_text
-
-        try:
-            line = msgspec.json.encode(entry)
-        except UnicodeEncodeError:
-            line = msgspec.json.encode(as_valid_text(entry))
+        line = encoded(entry)
         packed = io.BytesIO()
         with gzip.GzipFile("" if self._queued else NAME, "wb", 6, packed, mtime=0) as member:
             member.write(line + b"\n")

@@ -77,7 +77,7 @@ def test_the_jobs_text_stays_text_and_its_secrets_stay_out(jobs, hook):
     status(run(jobs, "--stall", "2", "--notify", hook.url, *command))
     [message] = until(lambda: hook.messages, "a message")
 
-    assert "`<!channel>` `@all` `[a](https[:]//evil.example)` `*b*` `_c_`" in message
+    assert "`<!channel>` `@all` `[a](https[:]//host2)` `*b*` `_c_`" in message
     assert "hunter2" not in message
 
 
