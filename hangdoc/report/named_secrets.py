@@ -58,6 +58,8 @@ _RULES = (
     Rule("</", rf"(?i)<[\w:.-]{{0,60}}{WORD}>\s{{0,100}}(?P<secret>[^<\s][^<]{{0,4096}})</"),
     Rule("-", rf"(?i)(?<![\w-])--?(?:[\w.-]{{0,60}}{WORD}|key|notify)(?:{_NEXT_WORD}|=)(?!-){_ONE}"),
     Rule("pass", rf"(?i){_PASSWORD}(?:{_IN_A_TABLE}|[\"'], ?(?:type=str, )?(?:default=)?b?(?=[\"'])){_ONE}"),
+    Rule(_NAMED, rf"""(?i)\(b?["'][\w.-]{{0,60}}{WORD}["'], b?(?P<secret>{_QUOTED})\)"""),  # A header or a default.
+    Rule("login", r"\blogin \S{1,200}\s{1,100}password (?P<secret>\S+)"),  # .netrc
     Rule("bearer", r"[Bb]earer +(?P<secret>[\w.~+/=-]{8,})"),
     Rule("cookie", r"""(?i)cookies?["']? ?[=:] ?(?:b?["']?(?=[\w.-]{1,100}=)|\{|dict\()(?P<secret>[^\n\r})]+)"""),
     Rule("curl", rf"""\bcurl\b.{{0,200}}?(?:-u|--user){_NEXT_WORD}["']?[^\s:]{{1,200}}:(?P<secret>[^\s"']+)"""),
@@ -82,7 +84,7 @@ def named_spans(text: str) -> Iterator[Span]:
         if built_in(rule.trigger).search(lowered):
             yield from (match.span("secret") for match in built_in(rule.pattern).finditer(text) if _counts(match))
     for match in built_in(_AFTER_A_KEY).finditer(text):
-        if any(random_spans(match["secret"], SHORTEST_KEY)):
+        if re.search(r"\d[A-Za-z]{2,}\d", match["secret"]) or any(random_spans(match["secret"], SHORTEST_KEY)):
             yield match.span("secret")
 
 

@@ -21,8 +21,8 @@ INSIDE_A_NAME = 32.0
 """Bits by which it must do so for a piece of a part, the rest of which reads as words."""
 SIGN = 5.0
 """Bits that a sign counts against chance unless mixed case follows, since names and paths are full of signs."""
-WORD, WORD_IN_LOWER_CASE = -4.0, 4.0
-"""The bits at or below which a part beside a random stretch is a word, and stays."""
+WORD, LOWER_CASE_OR_NUMBER = -4.0, 4.0
+"""The bits at or below which a part beside a random stretch is a word or a number, and stays."""
 
 _RUN = r"[A-Za-z\d_+/~!#$%^&*@?.-]"
 _PART = re.compile(r"[A-Za-z0-9]+")
@@ -38,10 +38,11 @@ _HARMLESS = {
     "a symbol": r"\b(?=\w{1,100}::)(?![\w:]{0,400}[^\W_]{20})(?:\w+::)+~?\w+",
     "a mangled symbol": r"(?<![\w-])_Z[A-Z\d]\w+",
     "a number": r"\b\d+\.\d+e[+-]?\d{1,3}\b",
-    "a version": r"\b\d+(?:\.\d+)+(?:[.+-]?(?:a|b|rc|dev|post|cu|rocm|nv)\d+|[.+-]g(?:it)?[\da-f]{7,12})*\b",
+    "a version": r"\bv?\d+(?:\.\d+)+(?:[.+-]?(?:a|b|rc|dev|post|cu|nv)\d+|-\d+|[.+-]g(?:it)?[\da-f]{7,12}){0,8}\b",
     "a shape": r"(?<![A-Za-z\d])(?:\d{1,6}x){1,8}(?:\d{1,6}|b?[fiu]\d{1,2})(?![A-Za-z\d])",
     "a time": r"\b\d{4}-?\d\d-?\d\dT[\d.-]{2,20}Z?\b",
     "a bar": r"x{8,}",  # As in the allocator's picture of its pool.
+    "a network interface": r"\b(?:en|ib)(?:[Ppsfn]{1,2}\d{1,5}){1,5}\b",
     "a card": r"\b(?:GPU|MIG)-[\da-f-]{36}\b",
     "an incident's fingerprint": r"\bhd[\da-f]{10}\b",
 }
@@ -81,7 +82,7 @@ def _in_run(run: str, shortest: int) -> list[Span]:
 
 
 def _is_word(part: str, evidence: float) -> bool:
-    return evidence <= (WORD_IN_LOWER_CASE if re.fullmatch("[a-z]{3,}", part) else WORD)
+    return evidence <= (LOWER_CASE_OR_NUMBER if re.fullmatch("[a-z]{3,}|[0-9]{2,}", part) else WORD)
 
 
 def _evidence(part: str) -> float:

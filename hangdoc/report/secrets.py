@@ -160,7 +160,8 @@ def _secrets_in(text: str) -> Iterator[str]:
 
 def _masked(text: str, spans: Iterable[Span]) -> str:
     """Return the text with these places masked, and as many lines as it had."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end in sorted(spans):
         if start > position or not parts:
             parts += [text[position:start], MASK]

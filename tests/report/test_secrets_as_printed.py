@@ -76,6 +76,8 @@ WEAK = [
     "train --password \\\n  %s",
     "os.environ.setdefault('DB_PASSWORD', '%s')",
     "Authorization: Bearer %s",
+    "[(b'x-api-key', b'%s')]",
+    "machine x.example login me password %s",
     "postgres://me:%s@db/x",
     "/cb?password=%s&next=1",
 ]
@@ -106,6 +108,7 @@ ORDINARY = [
     "_ZN3tsl12BFCAllocator11AllocateRawEmmRKNS_20AllocationAttributesE llvm::AtomicCmpXchgInst::Init",
     "2.6.0.dev20241112+cu121 2.5.0a0+git32f585d9 tensor<8x128x128x3xf32> FusedBatchNormGradV3 Conv2DBackpropFilter",
     "ncclDevKernel_AllReduce_Sum_bf16_RING_LL ampere_sgemm_128x64_nn __inference_one_step_on_iterator_48213",
+    "v2.15.0-rc1-8-g6887368d6d4 NCCL INFO Bootstrap : Using enp94s0f0np0 commId 0x9f3a7c2b41d08e55",
     "meta-llama/Llama-3.1-8B-Instruct Qwen/Qwen2.5-VL-72B-Instruct NVIDIA A100-SXM4-80GB PYTORCH_CUDA_ALLOC_CONF",
     "monitor key='val_loss' key=layer1.0.conv2.weight --label_key label",
     "nvidia-cublas-cu12==12.4.5.8 nvidia-curand-cu12 10.3.5.147 cuDNN version 9.1.0.70 libcudnn.so.9.1.0.70 2.22.0",
