@@ -13,7 +13,7 @@ from hangdoc.capture.cpython import frames, layouts
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.pyspy import PythonFrame, PythonStack
 from hangdoc.capture.cpython.variables import Variables
-from hangdoc.linux.memory import WORD, Unreadable
+from hangdoc.linux.memory import WORD, Unreadable, as_words
 
 MOST_LISTED = 50_000
 STACK_SEARCHED = 8192
@@ -31,6 +31,7 @@ class ThreadList:
             first = memory.word(runtime_state + layout.runtime_interpreters)
         else:
             first = memory.word(_any_state(objects, stack_pointers) + layouts.STATE_INTERPRETER)
+        self._qualified_names: dict[int, str] = {}
         self.interpreters = list(self._linked(first, layout.interpreter_next))
 
     def stacks(self) -> list[PythonStack]:
@@ -92,16 +93,17 @@ class ThreadList:
 
     def _frame(self, address: int) -> PythonFrame:
         """Describe a frame as py-spy does, with the marks that tell where a call of the evaluator begins."""
-        objects, variables = self._objects, self._variables
-        memory, layout, place = objects.memory, objects.layout, variables.place_of_frame(address)
-        name, is_entry, is_shim_entry = place.function, True, False
-        if layout.minor >= 11:
-            qualified_name = variables.code_address(address) + variables.heap.offsets.code.name + WORD
-            name = variables.heap.text(memory.word(qualified_name))
-            is_entry = layout.minor == 11 and bool(memory.read(address + layouts.FRAME_IS_ENTRY_3_11, 1)[0])
-            caller = memory.word(address + layout.frame_back)
-            is_shim_entry = bool(caller) and frames.is_shim(objects, caller)
-        return PythonFrame(name, place.file or "", place.line or 0, is_entry, is_shim_entry)
+        memory, layout, heap = self._objects.memory, self._objects.layout, self._variables.heap
+        head = memory.read(address, layout.frame_locals)
+        words, place = as_words(head), self._variables.place_in(head)
+        if layout.minor < 11:
+            return PythonFrame(place.function, place.file or "", place.line or 0, is_entry=True)
+        code, caller = words[layout.frame_code // WORD] & ~frames.REFERENCE_TAGS, words[layout.frame_back // WORD]
+        if code not in self._qualified_names:
+            self._qualified_names[code] = heap.text(memory.word(code + heap.offsets.code.name + WORD))
+        is_entry = layout.minor == 11 and bool(head[layouts.FRAME_IS_ENTRY_3_11])
+        is_shim_entry = bool(caller) and frames.is_shim(self._objects, caller)
+        return PythonFrame(self._qualified_names[code], place.file or "", place.line or 0, is_entry, is_shim_entry)
 
 
 def _any_state(objects: Objects, stack_pointers: Iterable[int]) -> int:
