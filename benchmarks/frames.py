@@ -62,15 +62,22 @@ def kind_of(ours: tuple[Frame, ...], theirs: tuple[Frame, ...]) -> str:
 
 def compare(pid: int) -> Iterator[tuple[str, str]]:
     """Yield the outcome for each blocked thread, with both stacks."""
-    blocked = [tid for tid, task in tasks.read_tasks(pid, {}).items() if task.syscall]
-    without, again, stopped = (native_stacks(pid, stop).stacks for stop in ((), (), blocked))
-    for tid in blocked:
+    before = {tid: task for tid, task in tasks.read_tasks(pid, {}).items() if task.syscall}
+    without = native_stacks(pid).stacks
+    still = {tid for tid, task in before.items() if tasks.counters(pid, tid) == task.counters}
+    again, stopped = native_stacks(pid).stacks, native_stacks(pid, stop=before).stacks
+    for tid in before:
         ours, theirs = without.get(tid), stopped.get(tid)
-        if not theirs or ours != again.get(tid) or (ours and ours.sp != theirs.sp):
+        has_moved = tid not in still and ours != again.get(tid)
+        if not theirs or has_moved or (ours and ours.sp != theirs.sp):
             yield "moved", ""
         else:
             both = (ours.frames if ours else (), theirs.frames)
-            yield kind_of(*both), "\n".join(" < ".join(frame.function[:40] for frame in each) for each in both)
+            yield kind_of(*both), "\n".join(" < ".join(map(described, each)) for each in both)
+
+
+def described(frame: Frame) -> str:
+    return f"{frame.function.partition('(')[0][-30:]}+{frame.offset or 0:x}"
 
 
 def main() -> int:

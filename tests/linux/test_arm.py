@@ -91,11 +91,12 @@ def test_a_running_thread_is_sampled(machine):
     source = """
 import subprocess, sys
 from hangdoc.capture.native.stacks import native_stacks
-from hangdoc.capture.probes.spin import spin_of
+from hangdoc.capture.probes import spin
+spin.TIME_ALLOWED = 120  # The processor is emulated.
 job = subprocess.Popen([sys.executable, "-uc", "print()\\nwhile True: pass"], stdout=subprocess.PIPE)
 job.stdout.readline()
 found = native_stacks(job.pid)
-print(found.frozen, spin_of(job.pid, job.pid, False), *(frame.function for frame in found.stacks[job.pid].frames))
+print(found.frozen, spin.spin_of(job.pid, job.pid, False), [each.function for each in found.stacks[job.pid].frames])
 job.kill()
 """
     result = case(machine, f"python - <<'END'\n{source}\nEND")

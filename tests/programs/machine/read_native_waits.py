@@ -27,7 +27,9 @@ libc.sleep(3600)
 
 
 def functions(pid):
-    return [[frame.function for frame in stack.frames] for _, stack in sorted(native_stacks(pid).stacks.items())]
+    found = native_stacks(pid)
+    assert found.stacks, found.gaps
+    return [[frame.function for frame in stack.frames] for _, stack in sorted(found.stacks.items())]
 
 
 child = subprocess.Popen([sys.executable, "-c", CHILD], stdout=subprocess.PIPE)
