@@ -80,11 +80,17 @@ def test_native_locks_have_their_holders_and_both_unwinders_agree(machine):
 
 
 def test_frames_without_a_stop_are_those_with_one(machine):
-    hangs = ("nested_pool_map", "stderr_never_read", "flock_taken_twice", "loop_blocks_on_itself", "task_done_skipped")
+    hangs = ("nested_pool_map", "stderr_never_read", "loop_blocks_on_itself", "task_done_skipped")
     programs = [PROGRAMS / "capture/python_locks.py", *(PROGRAMS / f"trials/hang_{name}.py" for name in hangs)]
     result = case(machine, f"python {ROOT}/benchmarks/frames.py --settle 5 {' '.join(map(str, programs))}")
 
     assert result.status == 0, result.output
+
+
+def test_the_caller_of_a_leaf_function_may_be_missed_but_is_not_invented(machine):
+    result = case(machine, f"python {ROOT}/benchmarks/frames.py --settle 5 {PROGRAMS}/trials/hang_flock_taken_twice.py")
+
+    assert all(words in result.output for words in ("Of 1 threads", " 0 with an invented one")), result.output
 
 
 def test_a_running_thread_is_sampled(machine):

@@ -3,6 +3,7 @@
 Each could, until its reach or the catalogue shows otherwise.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from hangdoc.model.snapshot import Channel
 TELLS_TO_STOP = ("TERM", "INT", "QUIT")
 CRASHES = ("SEGV", "BUS", "FPE", "ILL", "ABRT")
 NOTHING = Reach()
+SYSTEM_LIBRARY = re.compile(r"/lib(64)?/|^\[")
 KNOWN_WORK = ("framework", "runtime", "collective", "device-events", "task")
 
 
@@ -114,7 +116,7 @@ class Touching:
         reach, site = NOTHING if self._assume_no_reach else node.thread.reach, node.stack.site
         in_a_call = node.wait.kind == "running" or (site is not None and site.kind == "native")
         # A thread that `threading` did not start may return to the code that called it.
-        is_python = node.thread.daemon is not None and node.stack.has_python
+        is_python = (node.thread.daemon is not None or self._assume_no_reach) and node.stack.has_python
         return reach if reach and is_python and not (reach.partial or (reach.native and in_a_call)) else None
 
     def _tie(self, node: Node, subject: Subject) -> Tie | None:
@@ -129,22 +131,31 @@ class Touching:
                 return Tie.SEEN if node.serves_only in subject.inside else None
             case "its clients":
                 return None if subject.kind in ("held lock", "file lock") else Tie.UNCLEARED
+            case "native waits" if subject.kind not in ("native", "anything"):
+                return None
             case "native waits":
-                return Tie.UNCLEARED if subject.kind in ("native", "anything") else None
-        if node.is_main or (seen and reaches(seen, subject)):
-            return Tie.SEEN
-        whole = self._whole_reach(node)
+                return Tie.STRANGER if stack.packages and stack.packages.isdisjoint(subject.within) else Tie.UNCLEARED
+        if node.is_main:  # It is never walked. It is taken for the other end of whatever is shared between processes.
+            in_same_call = subject.kind == "native" and not subject.names.isdisjoint(stack.packages)
+            return Tie.SEEN if in_same_call or subject.kind in ("channel", "semaphore", "file lock") else Tie.UNCLEARED
         if not stack.has_python and subject.kind in ("held lock", "process") and not node.process.blind:
             return None
+        whole = self._whole_reach(node)
         if subject.kind == "anything" or (subject.kind == "channel" and node.hands_out_descriptors):
             if whole:
                 return Tie.UNCLEARED
         elif not _could(whole, subject) and not (whole and whole.signals and subject.kind != "held lock"):
             return None
+        was_walked = (seen and not subject.stale) or not stack.has_python
+        is_stranger = (
+            was_walked and is_a_librarys(node, subject.within) and (stack.packages or subject.kind != "native")
+        )
+        # Many libraries name numpy or a framework somewhere in their code, which is far from reaching a wait in it.
+        if seen and reaches(seen, subject) and not (is_stranger and subject.kind == "native"):
+            return Tie.SEEN
         if subject.kind == "native" and not subject.names.isdisjoint(stack.packages | stack.callers):
             return Tie.SEEN
-        was_walked = (seen and not subject.stale) or not stack.has_python
-        return Tie.STRANGER if was_walked and is_a_librarys(node, subject.within) else Tie.UNCLEARED
+        return Tie.STRANGER if is_stranger else Tie.UNCLEARED
 
     @staticmethod
     def _handler_counts(handler: Handler, subject: Subject) -> bool:
@@ -170,7 +181,9 @@ def is_a_librarys(node: Node, apart_from: frozenset[str]) -> bool:
     """Return whether a thread is in no code but that of libraries which hangdoc does not know, and not in these."""
     stack = node.stack
     is_known = node.listed or node.works_for or node.awaits_workers or not node.roles.isdisjoint(KNOWN_WORK)
-    return bool(stack.packages) and not (stack.users or is_known) and stack.packages.isdisjoint(apart_from)
+    is_native = stack.has_native and not stack.has_python
+    is_installed = stack.packages or (is_native and all(SYSTEM_LIBRARY.search(f.file or "") for f in stack.frames))
+    return bool(is_installed) and not (stack.users or is_known) and stack.packages.isdisjoint(apart_from)
 
 
 def _could(reach: Reach | None, subject: Subject) -> bool:
