@@ -155,14 +155,13 @@ class TestPartOfACapture:
 
         assert (report["verdict"], kinds(report)) == ("deadlocked", {"native", "python"})
 
-    def test_a_traced_job_keeps_its_python_stacks_and_is_not_called_hung(self, jobs):
+    def test_a_traced_job_keeps_its_stacks_and_is_not_called_hung(self, jobs):
         job = blocked(jobs, "import ctypes; ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)" + STARVED)
         seize = f"import ctypes; assert ctypes.CDLL(None).ptrace(0x4206, {job.pid}, 0, 0) == 0" + UNTIL_TOLD
-        tracer = jobs.start(sys.executable, "-c", seize).says("ready")
+        jobs.start(sys.executable, "-c", seize).says("ready")
         report = attach(jobs, job.pid, "--stall", "1")
 
-        assert (report["verdict"], kinds(report)) == ("stalled", {"python"})
-        assert f"(pid {tracer.pid}) is already tracing it" in report["processes"][0]["gaps"][0]
+        assert (report["verdict"], kinds(report)) == ("stalled", {"native", "python"})
 
     def test_a_stopped_job_is_idle_and_stays_stopped(self, jobs):
         job = blocked(jobs, DEADLOCK)

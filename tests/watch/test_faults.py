@@ -142,12 +142,12 @@ def test_a_job_that_daemonises_runs_on(jobs):
     assert job.stdout.read() == b"ready\nfinished\n"
 
 
-def test_a_thread_that_never_stops_holds_nothing_up(jobs):
+def test_a_thread_that_is_stuck_in_the_kernel_holds_nothing_up(jobs):
     library = jobs.library("#include <unistd.h>\nvoid spawn(void) { if (!vfork()) pause(); }")
     job = run_python(jobs, f"import ctypes; ctypes.CDLL('{library}').spawn()", "--stall", "1", "--kill-after", "1")
 
     assert status(job) == 124
-    assert "stayed in the kernel" in job.output
+    assert "vfork" in reports(jobs)[-1]["processes"][0]["threads"][0]["frames"][0]["function"]
 
 
 @pytest.mark.parametrize(("options", "reason"), [("size=4k", "No space left"), ("ro", "Read-only file system")])
