@@ -181,10 +181,10 @@ def patience(diagnosis: Diagnosis, settings: Settings) -> float | None:
 
 
 def ends_soon(diagnosis: Diagnosis, settings: Settings) -> bool:
-    """Return whether `--kill-after` will end a stalled job no later than `auto` would with no pace known."""
+    """Return whether `--kill-after` may end a stalled job no later than `auto` would with no pace known."""
     if diagnosis.verdict != "stalled" or settings.only_after_oom or _why_nothing_ends_it(diagnosis, settings):
         return False
-    seconds = patience(diagnosis, settings)
+    seconds = patience(replace(diagnosis, in_own_time=False), settings)
     return seconds is not None and seconds <= AUTO_WITHOUT * settings.stall and diagnosis.stalled_for >= settings.stall
 
 

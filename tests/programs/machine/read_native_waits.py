@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from hangdoc.capture.native import libdw
+from hangdoc.capture.native import gdb, libdw, stacks
 from hangdoc.capture.native.stacks import native_stacks
 from hangdoc.capture.process import look_at
 from hangdoc.capture.sharing import Sharing
@@ -27,9 +27,12 @@ libc.sleep(3600)
 
 
 def functions(pid):
-    return [[frame.function for frame in stack.frames] for _, stack in sorted(native_stacks(pid).stacks.items())]
+    found = native_stacks(pid)
+    assert found.stacks, found.gaps
+    return [[frame.function for frame in stack.frames] for _, stack in sorted(found.stacks.items())]
 
 
+gdb.DEADLINE = stacks.DEADLINE = 600  # The processor is emulated.
 child = subprocess.Popen([sys.executable, "-c", CHILD], stdout=subprocess.PIPE)
 child.stdout.readline()
 deadline, held = time.monotonic() + 60, []
