@@ -86,7 +86,9 @@ def test_layout_matches_the_headers(jobs, version):
     lines = ["#define Py_BUILD_CORE" * (layout.minor >= 8), "#include <Python.h>", "#include <stddef.h>"]
     lines += [f"#include <{header}>", "#include <opcode.h>"]
     if layout.minor >= 8:
-        lines += [f"#include <internal/pycore_{name}.h>" for name in ("pystate", "interp", "runtime")[: layout.minor - 7]]
+        lines += [
+            f"#include <internal/pycore_{name}.h>" for name in ("pystate", "interp", "runtime")[: layout.minor - 7]
+        ]
     lines += [f'_Static_assert({what} == {value}, "{what}");' for what, value in expectations(layout).items()]
     compiled = subprocess.run(
         ["gcc", "-fsyntax-only", f"-I{include}", "-xc", "-"], input="\n".join(lines), capture_output=True, text=True
