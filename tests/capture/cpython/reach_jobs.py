@@ -2,6 +2,8 @@
 
 import json
 
+from msgspec.structs import replace
+
 from hangdoc.capture.cpython.reach.read import LIMITS, read_reach
 from hangdoc.linux.tasks import read_tasks
 from tests.capture.looks import look
@@ -27,6 +29,16 @@ def parked(pid, restless=()):
     return until(quiet_look, f"the threads of process {pid} to block")
 
 
-def reach_of(seen, **options):
+def all_that_was_seen(seen, **options):
     options.setdefault("limits", LIMITS._replace(seconds=PATIENCE))
     return read_reach(seen.process.pid, seen.runtime.layout, seen.runtime.image, seen.stacks, seen.tasks, **options)
+
+
+def only_whole(found):
+    """Leave out each reach that is partial, since that clears nothing."""
+    handlers = found.handlers and {name: None if not r or r.partial else r for name, r in found.handlers.items()}
+    return replace(found, threads={tid: r for tid, r in found.threads.items() if not r.partial}, handlers=handlers)
+
+
+def reach_of(seen, **options):
+    return only_whole(all_that_was_seen(seen, **options))

@@ -77,7 +77,7 @@ def test_a_thread_can_end_the_join_of_itself(job):
 
 def test_a_heartbeat_that_keeps_running_is_cleared(job):
     beats = job.reach["beats"]
-    assert beats == Reach(descriptors=beats.descriptors)
+    assert beats == Reach(descriptors=beats.descriptors, users_code=True)
     assert not {job.pipe, job.socket, job.connection} & set(beats.descriptors)
 
 
@@ -133,7 +133,7 @@ def test_handlers(job):
     handlers = job.found.handlers
     assert set(handlers) == {"TERM", "USR1", "USR2", "HUP", "QUIT", "RTMIN+1", "WINCH"}
     assert handlers["TERM"].threads == (job.pid,)
-    assert handlers["USR1"] == Reach()
+    assert handlers["USR1"] == Reach(users_code=True)
     assert [name for name in ("USR2", "HUP", "QUIT") if handlers[name].raises] == ["USR2", "QUIT"]
     assert handlers["HUP"].exits
     assert handlers["WINCH"] is None, "the event loop runs a callback of its own for it"

@@ -10,7 +10,7 @@ from hangdoc.capture.cpython.layouts import LAYOUTS
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.reach.read import Limits, Reading, read_reach
 from hangdoc.linux.memory import Memory, Unreadable
-from tests.capture.cpython.reach_jobs import parked, printed, reach_of
+from tests.capture.cpython.reach_jobs import all_that_was_seen, only_whole, parked, printed, reach_of
 from tests.support.jobs import Jobs
 from tests.support.pythons import VERSIONS, python
 
@@ -58,6 +58,24 @@ def test_a_long_walk_is_cut_short_without_harm_to_a_short_one(job):
     assert any("cut short" in gap and "SIGTERM" in gap for gap in found.gaps)
 
 
+def test_a_walk_that_cannot_finish_keeps_what_it_has_seen(jobs):
+    source = """
+        import threading, time
+        done = threading.Event()
+        def keep(held, more): time.sleep(3600)
+        threads = [threading.Thread(target=keep, args=(each, [None] * 300_000)) for each in (done, None)]
+        for thread in threads:
+            thread.start()
+        print([thread.native_id for thread in threads], "ready", sep="\\n", flush=True)
+        done.wait()
+    """
+    started = jobs.python(source)
+    tids = printed(started)
+    found = all_that_was_seen(parked(started.pid)).threads
+
+    assert [(found[tid].partial, found[tid].threads) for tid in tids] == [(True, (started.pid,)), (True, ())]
+
+
 @pytest.mark.parametrize("limits", [Limits(seconds=0), Limits(objects=10), Limits(nodes=10)])
 def test_each_limit_of_the_whole_gives_unknown(job, limits):
     found = reach_of(job.seen, limits=limits)
@@ -80,7 +98,7 @@ def test_a_process_that_is_gone_is_unknown(job, jobs):
 def test_the_layout_of_another_version_clears_no_waker(job):
     for layout in LAYOUTS.values():
         found = read_reach(job.pid, layout, job.seen.runtime.image, job.seen.stacks, job.seen.tasks, [job.pid])
-        assert job.long not in found.threads or job.pid in found.threads[job.long].threads
+        assert job.long not in only_whole(found).threads or job.pid in found.threads[job.long].threads
 
 
 class Garbled(Memory):
@@ -105,7 +123,7 @@ def test_noise_raises_nothing_but_unreadable(job, seed):
             found = Reading(job.pid, objects, seen.runtime.image, seen.stacks, seen.tasks, Limits()).result([job.pid])
         except Unreadable:
             return
-    assert job.broken not in found.threads
+    assert job.broken not in only_whole(found).threads
 
 
 LOOKALIKES = """
