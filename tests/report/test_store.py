@@ -1,3 +1,4 @@
+import json
 import os
 import stat
 
@@ -75,3 +76,18 @@ def test_a_released_incident_is_given_the_verdict_that_it_was_saved_with(folder)
     saved, today = api.load(folder).diagnosis, api.analyze(folder).diagnosis
 
     assert (today.verdict, today.reason, today.fingerprint) == (saved.verdict, saved.reason, saved.fingerprint)
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("folder", sorted(incidents.SAVED.parent.iterdir()), ids=lambda folder: folder.name)
+def test_a_released_incident_opens_whole(folder):
+    saved, again = json.loads((folder / "report.json").read_text()), json.loads(api.render(api.load(folder), "json"))
+
+    assert [key for key in saved if not holds(again.get(key), saved[key])] == []
