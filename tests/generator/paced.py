@@ -80,17 +80,18 @@ PAUSES = {
         "        time.sleep(0.1 * 2**attempt * chance.uniform(0.9, 1.1))"
     ),
 }
+# A loop that counts eight turns a second or more is taken to run in real time, and is spared.
 STUCK = {
     "file": 'while not os.path.exists("never"):\n    time.sleep(0.1)',
-    "counted_file": 'turns = 0\nwhile not os.path.exists("never"):\n    turns += 1\n    time.sleep(0.1)',
-    "bounded_file": 'for _ in range(86400):\n    if os.path.exists("never"):\n        break\n    time.sleep(0.1)',
+    "counted_file": 'turns = 0\nwhile not os.path.exists("never"):\n    turns += 1\n    time.sleep(0.3)',
+    "bounded_file": 'for _ in range(86400):\n    if os.path.exists("never"):\n        break\n    time.sleep(0.3)',
     "retry": (
         "for attempt in range(10**9):\n    try:\n        return connect()\n    except OSError as error:\n"
         '        print("attempt", attempt, error, flush=True)\n        time.sleep(0.2)'
     ),
     "quiet_retry": (
         "for n in itertools.count():\n    with contextlib.suppress(OSError):\n        return connect()\n"
-        "    time.sleep(0.1)"
+        "    time.sleep(0.3)"
     ),
     "capped_back_off": (
         "seconds = 0.02\nwhile True:\n    try:\n        return connect()\n    except OSError:\n"
@@ -236,6 +237,7 @@ class Recipe:
     launcher: object
     result = "done"
     traits = frozenset()
+    may_go_unreported = False
     groups = ()
     outlasts_strangers = False
 

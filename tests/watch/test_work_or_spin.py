@@ -67,7 +67,11 @@ STALLS = {
     ),
 }
 HANGS = {
-    "a heartbeat in a log file": (HEARTBEAT + "import queue\nqueue.SimpleQueue().get()", "simple-queue"),
+    "a heartbeat in a log file": (
+        HEARTBEAT
+        + "import queue\nq = queue.SimpleQueue()\nthreading.Thread(target=lambda: q.put(1 / 0)).start()\nq.get()",
+        "thread-died",
+    ),
     "a forked worker's exit after an OOM": (WORKER_FAILS.format("fork"), "thread-never-stopped"),
     "a spawned worker's exit after an OOM": (WORKER_FAILS.format("spawn"), "thread-never-stopped"),
     "bare acquires": (CROSSED.format("threading", "threading.Thread"), "never-released"),

@@ -21,9 +21,9 @@ OF_STEPS = re.compile(r"step|batch|yielded", re.IGNORECASE)
 OF_TURNS = re.compile(r"iter|idx|index|^(i|n|it|_)$", re.IGNORECASE)
 OF_RETRIES = re.compile(r"attempt|retr[yi]|tries|wait|poll|fail|error|elapsed|delay|backoff", re.IGNORECASE)
 OF_TIME = re.compile(r"time|now|sleep|pause|jitter|interval|remaining|left", re.IGNORECASE)
-REAL_TIME = 4
+REAL_TIME = 8
 """Turns a second from which a loop that counts them is taken to follow something in real time, and not to poll."""
-CLOCK_TOLERANCE = 0.25
+CLOCK_TOLERANCE = 0.1
 
 
 class Candidate:
@@ -90,10 +90,27 @@ class Candidate:
         return has_an_end and not loop.has_way_out
 
 
-def has_advanced(before: Mapping[Key, float], after: Mapping[Key, float], seconds: float) -> bool:
-    """Return whether one of these variables has changed, other than those that only follow the clock."""
-    changes = (abs(value - before[key]) for key, value in after.items() if key in before and not _counts_waiting(key))
-    return any(change > 0 and not math.isclose(change, seconds, rel_tol=CLOCK_TOLERANCE) for change in changes)
+class InnerState:
+    """The numbers that a loop inside a step may change, from one search to the next."""
+
+    def __init__(self) -> None:
+        self._read_at = 0.0
+        self._first: dict[Key, tuple[float, float]] = {}
+        """When each was first read in this step, and its value then."""
+        self._latest: Mapping[Key, float] = {}
+
+    def advances(self, now: float, values: Mapping[Key, float]) -> bool:
+        """Take a reading. Return whether a number has changed, other than a clock or a slow count of polls."""
+        before, gap = self._latest, now - self._read_at
+        self._first = {key: self._first.get(key, (now, value)) for key, value in values.items()}
+        self._read_at, self._latest = now, values
+        for key, value in values.items():
+            change, (since, first) = abs(value - before.get(key, value)), self._first[key]
+            is_clock = math.isclose(abs(value - first), now - since, rel_tol=CLOCK_TOLERANCE, abs_tol=2 * gap)
+            is_slow_count = isinstance(value, int) and change < max(2, REAL_TIME * gap)
+            if change > 0 and not (is_clock or is_slow_count or _counts_waiting(key)):
+                return True
+        return False
 
 
 def _counts_waiting(key: Key) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from hangdoc.capture.cpython import frames, layouts
-from hangdoc.capture.cpython.heap import Heap
+from hangdoc.capture.cpython.heap import Heap, Type
 from hangdoc.capture.cpython.heap_layouts import CELL_CONTENT, GENERATOR_FRAME
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.variables import Code, Variables
@@ -23,6 +23,7 @@ ITERATION = "iteration"
 """The name of a counter that only an iterator holds."""
 INDEXED = ("list_iterator", "tuple_iterator", "range_iterator", "enumerate", "itertools.count")
 RANGE, DOUBLE = struct.Struct("<qq"), struct.Struct("<d")
+WITHOUT_STATE = ("module", "function", "type")
 FLOATS = ("float", "numpy.float64")
 
 
@@ -87,18 +88,28 @@ class MainStack:
                         found.setdefault(key, (value, depth))
         return found
 
-    def floats(self, levels: list[Level]) -> dict[Key, float]:
-        """Return the floating-point variables of the user's frames."""
-        found = {}
-        for level in levels[:MOST_FRAMES]:
+    def state(self, levels: list[Level]) -> dict[Key, float]:
+        """Return the floats in the user's frames, and the numbers in the objects that the innermost of them holds."""
+        found: dict[Key, float] = {}
+        own = [level for level in levels[:MOST_FRAMES] if is_users_file(self.code(level).file)]
+        for level in own:
             with suppress(Unreadable):
-                code = self.code(level)
-                named = self._named(level, code) if is_users_file(code.file) else {}
-                for name, address in list(named.items())[-MOST_NAMES:]:
-                    if self._heap.type_name(address) in FLOATS:
-                        (value,) = DOUBLE.unpack(self._memory.read(address + layouts.OBJECT_BODY, DOUBLE.size))
-                        found[Key(level.code, name)] = value
+                for name, address in list(self._named(level, self.code(level)).items())[-MOST_NAMES:]:
+                    kind = self._heap.type_of(address)
+                    if kind and kind.name in FLOATS:
+                        found[Key(level.code, name)] = self._float(address)
+                    elif kind and level is own[-1] and kind.name not in WITHOUT_STATE:
+                        found |= {Key(address, each): value for each, value in self._numbers_in(address, kind)}
         return found
+
+    def _numbers_in(self, address: int, kind: Type) -> Iterator[tuple[str, float]]:
+        for name, held in self._heap.attributes(address, kind)[:MOST_NAMES]:
+            value = self._float(held) if self._heap.type_name(held) in FLOATS else self._integer(held)
+            if value is not None:
+                yield self._heap.text(name), value
+
+    def _float(self, address: int) -> float:
+        return float(DOUBLE.unpack(self._memory.read(address + layouts.OBJECT_BODY, DOUBLE.size))[0])
 
     def counter(self, levels: list[Level], key: Key) -> int | None:
         """Return one counter's value, or None if its frame is not on the stack now."""
@@ -150,7 +161,7 @@ class MainStack:
             inside = self._layout.minor >= 11
             frame = address + heap.offsets.generator_frame if inside else self._memory.word(address + GENERATOR_FRAME)
             named = self._variables.values(frame)
-        elif kind.name in ("module", "function", "type"):
+        elif kind.name in WITHOUT_STATE:
             return
         else:
             named = {heap.text(name): value for name, value in heap.attributes(address, kind)[:MOST_NAMES]}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hangdoc.capture.cpython.layouts import Layout
 from hangdoc.capture.steps.blocks import blocks_around
-from hangdoc.capture.steps.choice import BAR, COLLECTIVE, ENOUGH_RISES, Candidate, has_advanced, likeliest_first
+from hangdoc.capture.steps.choice import BAR, COLLECTIVE, ENOUGH_RISES, Candidate, InnerState, likeliest_first
 from hangdoc.capture.steps.counters import Key, Level, MainStack
 from hangdoc.libraries.source_files import is_users_file
 from hangdoc.linux.memory import Memory, Unreadable
@@ -89,8 +89,7 @@ class StepReader:
         self._searches = 0
         self._skipped = self._in_vain = 0
         """How many readings there have been since any loop was seen to work."""
-        self._floats: tuple[float, dict[Key, float]] = (0, {})
-        """When the floating-point variables were last read, and their values then."""
+        self._inner = InnerState()
         self._recorders: list[int] | None = None
 
     def close(self) -> None:
@@ -119,6 +118,8 @@ class StepReader:
         if step:
             value = outside[step.key].value if step.key in outside else stack.counter(levels, step.key)
             stepped = value is not None and step.note(now, value, cpu)
+            if stepped:
+                self._inner = InnerState()
             if stepped and step.is_steady and step.rises > ENOUGH_RISES:
                 return StepLook(self._pid, now, step.key.name, step.value)
         works, advances = None, False
@@ -140,10 +141,8 @@ class StepReader:
 
     def _advances(self, stack: MainStack, levels: list[Level], now: float) -> bool:
         """Return whether a loop inside the step has changed its state since the last search, as a rollout does."""
-        read_at, before = self._floats
-        self._floats = now, stack.floats(levels)
         risen = (each for each in self._candidates.values() if len(each.changes) > 1 and each.changes[-1][0] == now)
-        return has_advanced(before, self._floats[1], now - read_at) or any(each.runs_in_real_time for each in risen)
+        return self._inner.advances(now, stack.state(levels)) or any(each.runs_in_real_time for each in risen)
 
     def _outside(self, bar: tuple[int, int] | None) -> dict[Key, Outside]:
         found = {BAR: Outside(bar[0], bar[0] < bar[1])} if bar else {}

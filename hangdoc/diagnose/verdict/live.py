@@ -23,9 +23,9 @@ def is_live(node: Node) -> bool:
 
 
 def unlisted_threads(job: Job, pids: Iterable[int]) -> list[Node]:
-    """Return the threads of these processes and their descendants, apart from those that the catalogue lists."""
+    """Return the threads of these processes and their descendants, apart from launchers and what is listed."""
     tree = dict.fromkeys(each for pid in pids for each in job.tree(pid) if each in job.processes)
-    own = (pid for pid in tree if not any(map(job.is_helper, job.lineage(pid))))
+    own = (pid for pid in tree if not (job.is_launcher(pid) or any(map(job.is_helper, job.lineage(pid)))))
     return [node for pid in own for node in job.living[pid] if not node.in_background]
 
 
