@@ -86,6 +86,7 @@ def _reason(evidence: Evidence, node: Node) -> str:
         return "is outside the call that was under way when the allocation failed"
     if any(origin.node is node for origin in evidence.strangers):
         return f"is {node.stack.library or 'a library'}'s, and was not seen to reach what the job waits for"
-    if node.thread.reach and not any(job.holder(other) for other in job.living[node.pid] if other.is_main):
+    reach, has_owner = node.thread.reach, any(job.holder(other) for other in job.living[node.pid] if other.is_main)
+    if reach and not (reach.partial or has_owner):
         return "cannot reach what the job waits for"
     return "neither holds nor can end what the job waits for"

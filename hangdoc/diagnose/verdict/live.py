@@ -52,6 +52,8 @@ def parked_main(waits: Waits, awaited: list[Node]) -> Node | None:
         pace, outermost = main.process.pace, main.stack.outermost
         if not (outermost and outermost.function in SCRIPT) or (pace and pace.in_loop):
             continue
+        if _tends_idle_workers(waits.job, main):
+            return main
         if not _parks(waits.job, main) or waits.rules.worlds[main.pid].waiting:
             continue
         # A service's threads look at its event between two pauses. Any other that can reach it may be meant to set it.
@@ -72,6 +74,15 @@ def _parks(job: Job, main: Node) -> bool:
         python = (node for node in job.living[main.pid] if node.stack.has_python)
         return not any("task" in node.roles or node.only_passes_on for node in python)
     return main.wait.kind == "signal" or ("event-wait" in main.roles and "awaits-result" not in main.roles)
+
+
+def _tends_idle_workers(job: Job, main: Node) -> bool:
+    """Return whether it is in a library whose workers wait for clients, with no handler of the user's begun."""
+    library, workers = main.stack.library, filter(None, map(job.main, job.children.get(main.pid, ())))
+    serving = (each for each in workers if any(channel.kind == "listener" for channel in each.wait.channels))
+    if not (library and main.wait.timed and any(library in each.stack.packages for each in serving)):
+        return False
+    return not any(library in node.stack.callers for pid in job.tree(main.pid) for node in job.living.get(pid, ()))
 
 
 def _task_parks(node: Node) -> bool:

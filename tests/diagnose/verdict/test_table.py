@@ -223,6 +223,17 @@ def test_when_a_main_thread_is_parked(given, expected):
     assert diagnose(given).verdict == expected
 
 
+@pytest.mark.parametrize(("handler", "expected"), [((), "idle"), (("./app.py:3:predict",), "stalled")])
+def test_a_supervisor_is_idle_with_its_workers_unless_one_is_in_a_handler(handler, expected):
+    script = "./serve.py:9:<module>"
+    supervisor = thread(10, "lock", f"{SITE}/server/main.py:tend", script, timed=True, activity=TICKING)
+    worker = thread(20, "poll", f"{SITE}/server/worker.py:run", script, channels=LISTENER)
+    other = thread(30, "lock", *handler, f"{SITE}/server/worker.py:run", script)
+    given = snapshot(process(supervisor), process(worker, ppid=10), process(other, ppid=10))
+
+    assert diagnose(given).verdict == expected
+
+
 def test_a_users_signature_that_claims_a_fault_ends_nothing(tmp_path):
     (tmp_path / "mine.yaml").write_text(
         "{format: 1, id: mine, family: mine, priority: 99, fault: true, summary: It waits., remedy: Do not.,"
