@@ -73,7 +73,7 @@ class WatchSchedule:
         self._gap = min(self._gap * self._growth, self._longest_gap(cost))
         gap = min(self._gap, action_changes_in)
         # A job that has just moved is a whole `--stall` from any other verdict, and does not need a look by then.
-        if verdict_changes_in < self._stall:
+        if verdict_changes_in != self._stall:
             gap = min(gap, verdict_changes_in)
         self.due_at = now + max(SOONEST / 2, gap)
         self._rhythm_at_look, self._wanted = self._rhythm, False

@@ -234,6 +234,14 @@ def test_a_supervisor_is_idle_with_its_workers_unless_one_is_in_a_handler(handle
     assert diagnose(given).verdict == expected
 
 
+@pytest.mark.parametrize(("other", "rule"), [(stranger(), "stranger"), (beside(NOTHING), "fault")])
+def test_a_child_is_not_ended_apart_from_a_parent_that_only_waits_for_it(other, rule):
+    child = process(thread(20, "rlock", holder_gone=True), ppid=10)
+    found = diagnose(snapshot(process(thread(10, "child", peers=(20,)), other), child))
+
+    assert (found.rule, found.partial) == (rule, False)
+
+
 def test_a_users_signature_that_claims_a_fault_ends_nothing(tmp_path):
     (tmp_path / "mine.yaml").write_text(
         "{format: 1, id: mine, family: mine, priority: 99, fault: true, summary: It waits., remedy: Do not.,"
