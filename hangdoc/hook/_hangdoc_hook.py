@@ -48,7 +48,7 @@ SIGNS_OF_SECRETS = (
 MOST_OF_A_VALUE = 2000
 FRAMEWORKS = ("tensorflow", "torch", "jax")
 MOST_THREAD_LISTINGS = 3
-MOST_DEAD_THREADS, MOST_HELD, LONGEST_COLLECTION = 8, 500, 100
+MOST_DEAD_THREADS, MOST_HELD, LONGEST_COLLECTION, MOST_DESCRIPTORS = 8, 500, 100, 1 << 16
 SCRIPT = ("<module>", "_run_module_as_main")
 # The modules `inspect` and `types` have these, but would take longer to load than the hook.
 CO_VARARGS = 0x04
@@ -300,7 +300,9 @@ def _note_dead_thread(name: str, traceback: "TracebackType | None") -> None:
         elif not base or base.__len__(value) <= LONGEST_COLLECTION:
             held += referents(value)[:LONGEST_COLLECTION]
     weak = [ref(value) for value in held if type(value).__weakrefoffset__ and not issubclass(type(value), type)]
-    DEAD_THREADS.append((name, [(frame.f_code, str(id(frame.f_globals))) for frame in frames], weak))
+    descriptors = [value for value in held if type(value) is int and 0 <= value < MOST_DESCRIPTORS]
+    code = [(frame.f_code, str(id(frame.f_globals))) for frame in frames]
+    DEAD_THREADS.append((name, code, [*weak, *descriptors]))
     del DEAD_THREADS[:-MOST_DEAD_THREADS]
 
 

@@ -1,6 +1,7 @@
 """What the Python threads and signal handlers of one process could come to touch."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Any, Literal
 
 from msgspec import field
 
@@ -46,6 +47,16 @@ class Reach(Record, frozen=True, omit_defaults=True):
     """The same for `unlocks`."""
     partial: bool = False
     """Whether this is only what was seen, by a walk that was cut short or met code which can find anything."""
+
+
+def union(reaches: Collection[Reach]) -> Reach:
+    """Return all that any of these takes in. Nothing in it counts as a guess."""
+    fields: dict[str, Any] = {}
+    for name in Reach.__struct_fields__:
+        values = [getattr(reach, name) for reach in reaches]
+        if not name.startswith("guessed"):
+            fields[name] = any(values) if isinstance(values[0], bool) else tuple(sorted(set().union(*values)))
+    return Reach(**fields)
 
 
 class Handler(Record, frozen=True):

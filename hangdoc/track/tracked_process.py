@@ -5,7 +5,7 @@ from collections.abc import Container
 from msgspec.structs import replace
 
 from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLook, Unwound
-from hangdoc.model.reach import Handler, ProcessReach
+from hangdoc.model.reach import Handler, ProcessReach, Reach, union
 from hangdoc.model.snapshot import Alarm, Frame, Process, Thread
 from hangdoc.track.activity import ProcessActivity
 from hangdoc.track.pace import TrackedPace
@@ -33,13 +33,16 @@ class TrackedProcess:
         self._frozen = 0.0
         self._traced = self._was_unwound = False
         self._reach: ProcessReach | None = None
+        self._reaches: dict[int | None, Reach] = {}
+        self._heirs: set[int | None] = set()
+        """The threads whose reach was not read, but taken from those that could have started them."""
         self._sought: dict[int | None, tuple[Frame, ...]] = {}
         """The Python frames of the threads that are still in the wait in which the reading of reach found them."""
         self._caught_at_reach: tuple[str, ...] = ()
 
     def note_look(self, look: ProcessLook, interval: Interval | None) -> None:
         """`interval` is None at the job's first look."""
-        self.seen, self.was_looked_at = look.process, True
+        before, self.seen, self.was_looked_at = self.seen, look.process, True
         if interval:
             self.pace.note_work(self.last_computed(apart_from={counts.tid for counts in look.counts}))
             main = next((counts for counts in look.counts if counts.tid == self.pid), None)
@@ -49,6 +52,7 @@ class TrackedProcess:
         else:
             self._activity.start(look)
         self._traced = False
+        self._pass_on_reach(before)
         self.tasks.keep_holders({thread.tid for thread in look.process.threads if not self._has_just_moved(thread)})
         self._unwound = {
             thread.tid: known
@@ -68,6 +72,11 @@ class TrackedProcess:
 
     def note_reach(self, reach: ProcessReach) -> None:
         self._reach, self._caught_at_reach = reach, self.seen.catches
+        # A thread may have ended before it could be walked, and what it inherited is then still its heirs'.
+        # That says nothing of a wait which has begun since.
+        same_waits = all(each.tid in self._sought for each in self.seen.threads if each.frames and not each.wait.timed)
+        inherited = {tid: each for tid, each in self._reaches.items() if tid in self._heirs and same_waits}
+        self._reaches, self._heirs = {**inherited, **reach.threads}, self._heirs - reach.threads.keys()
         self._sought = {thread.tid: thread.frames for thread in self.seen.threads}
 
     def note_native_look(self, native: NativeLook) -> None:
@@ -147,6 +156,22 @@ class TrackedProcess:
             pace=self.pace.pace(curves),
         )
 
+    def _pass_on_reach(self, before: Process) -> None:
+        """Give a thread that has taken another's place, as a renewed timer does, the reach of all that could start it.
+
+        Those have ended or have just moved. Any other that could is live, and counts for itself.
+        """
+        now, earlier = ({each.tid: each for each in process.threads} for process in (self.seen, before))
+        ended = {tid for tid, thread in earlier.items() if tid and tid not in now and thread.frames}
+        moved = {tid for tid in now if tid in earlier and now[tid].frames and self._has_just_moved(now[tid])}
+        parents = [self._reaches.get(tid) for tid in ended | moved]
+        if ended and all(reach and not reach.partial for reach in parents):
+            heirs = now.keys() - earlier.keys() - {None}
+            self._reaches |= dict.fromkeys(heirs, union(list(filter(None, parents))))
+            self._heirs |= heirs
+        self._reaches = {tid: reach for tid, reach in self._reaches.items() if tid in now}
+        self._heirs &= now.keys()
+
     def _handlers(self) -> tuple[Handler, ...] | None:
         read = self._reach.handlers if self._reach else None
         if read is None or self.seen.handlers is None or self.seen.catches != self._caught_at_reach:
@@ -172,6 +197,6 @@ class TrackedProcess:
             frames=known[0].frames if known else thread.frames,
             wait=self.tasks.with_holder(thread.tid, past.wait if past else thread.wait),
             activity=self._activity.of(thread.tid),
-            reach=self._reach.threads.get(thread.tid or 0) if self._reach else None,
+            reach=self._reaches.get(thread.tid),
             sought=thread.tid in self._sought,
         )

@@ -89,6 +89,43 @@ def test_a_stranger_delays_an_ending_unless_it_is_seen_to_reach_the_wait(jobs, c
     assert callback or reports(jobs)[-1]["stalled_for"] >= 10
 
 
+def test_a_library_that_finds_its_callback_by_name_is_not_cleared(jobs):
+    (jobs.folder / "site-packages").mkdir()
+    library = """
+        import importlib, time
+        def run(module, name):
+            time.sleep(4)
+            getattr(importlib.import_module(module), name)()
+    """
+    jobs.script(library, "site-packages/later.py")
+    source = """
+        threading.Thread(target=__import__("later").run, args=("__main__", "wake")).start()
+        def wake():
+            batches.put(1)
+        batches.get()
+    """
+    job = beside_a_stranger(jobs, source, "--stall", "1")
+
+    assert status(job) == 0, job.output
+
+
+@pytest.mark.parametrize(("last", "expected"), [("None", 124), ("batches.put(1)", 0)])
+def test_a_timer_that_renews_itself_keeps_its_reach(jobs, last, expected):
+    source = f"""
+        import queue, threading
+        batches = queue.Queue()
+        def tick(left):
+            timer = threading.Timer(0.3, tick, [left - 1])
+            timer.daemon = True
+            timer.start() if left else {last}
+        tick({10**6 if expected else 20})
+        threading.Thread(target=lambda: batches.put(1 / 0)).start()
+        batches.get()
+    """
+
+    assert status(run_python(jobs, source, "--stall", "1")) == expected
+
+
 def until_quiet_for(job, seconds):
     until(lambda: any(float(each) >= seconds for each in re.findall(r"quiet for ([\d.]+) s", job.output)), "quiet")
 

@@ -119,7 +119,7 @@ def _choose(units: list[Judgement], children: list[Judgement], leaving: list[Jud
     judgement = next((child for child in children if child.is_stuck), None) or _of_living(units)
     # Any thread of a child can print, and so wake a parent that does nothing but read its output.
     start = judgement.evidence.start
-    if judgement.verdict == "working" and isinstance(start, Node) and start.wait.kind == "read" and len(units) == 1:
+    if judgement.verdict not in ALARMING and isinstance(start, Node) and start.wait.kind == "read" and len(units) == 1:
         return next((child for child in children if child.verdict == "stalled"), judgement)
     return judgement
 

@@ -21,6 +21,7 @@ FLAGS = (
     nodes.RAISES,
     nodes.EXITS,
     nodes.USERS_CODE,
+    nodes.LIBRARY_FINDS_ANYTHING,
     nodes.RAW_DESCRIPTORS,
     nodes.WRAPS_DESCRIPTORS,
 )
@@ -96,6 +97,9 @@ class Findings:
         # Many packages call a system library through ctypes. The user's own C code may call back into Python.
         if "ctypes" in packages and (NAMES_CTYPES in marks or not any(map(self._is_installed, packages))):
             marks.add(nodes.CALLS_C)
+        # A library's own thread may be given the user's code by name, as a scheduler's is.
+        if nodes.LIBRARY_FINDS_ANYTHING in marks and isinstance(walker, int) and nodes.USERS_CODE not in marks:
+            marks.add(nodes.ANYTHING)
         if nodes.NOT_BEGUN in marks:
             return Found(None, nodes.NOT_BEGUN)
         unknown = (mark for mark in marks if mark.kind == nodes.UNKNOWN)

@@ -64,6 +64,8 @@ class Lookups:
                     effects += found
         if nodes.RAW_DESCRIPTORS in effects:
             always.append(nodes.RAW_DESCRIPTORS)
+        if nodes.ANYTHING in effects:
+            effects.append(nodes.LIBRARY_FINDS_ANYTHING)
         own = Mark(nodes.OWN_PACKAGE, home.package)
         return Links(always, [(own, effect) for effect in effects if effect not in ONLY_THE_USERS])
 

@@ -74,6 +74,7 @@ NAMES_KILL = Mark("names_kill")
 RAISES = Mark("raises")
 EXITS = Mark("exits")
 USERS_CODE = Mark("users_code")
+LIBRARY_FINDS_ANYTHING = Mark("library_finds_anything")
 RAW_DESCRIPTORS = Mark("raw_descriptors")
 WRAPS_DESCRIPTORS = Mark("wraps_descriptors")
 DESCRIPTOR, SEMAPHORE, CHILD, PACKAGE = "descriptor", "semaphore", "child", "package"
