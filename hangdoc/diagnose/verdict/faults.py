@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hangdoc.diagnose.matching.matcher import Match, Matcher, MatchScope
 from hangdoc.diagnose.matching.signature import Signature
-from hangdoc.diagnose.threads.job import Node
+from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.touching import Subject, reaches
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.snapshot import Event
@@ -22,12 +22,33 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
     needers = ((node, job.holder(node)) for node in tied if node.wait.kind != "gil")
     if any(holder and node in waits.seen.dependencies(holder).vertices for node, holder in needers):
         return "ring"
+    # A lock of multiprocessing has no owner, but where no thread waits for anything else, one of them must hold it.
+    if any(map(_enters_shared_lock, tied)) and all(_waits_for_a_holder(job, node) for node in tied):
+        return "ring"
+    if any(_was_left_by_fork(job, node) for node in tied):
+        return "fork"
     events = [event for event in scope.events if _is_tied(waits, event, tied)]
     # A ring of threads that is tied to the wait has been found before this.
     scope = replace(scope, events=events, ring=scope.ring if any(node.task for node in scope.ring) else [])
     matches = Matcher(job, scope).every_match(signatures)
     found = [match for match in matches if not match.stale and nodes & _about(match, scope)]
     return max(found, key=lambda match: match.priority).signature.id if found else ""
+
+
+def _enters_shared_lock(node: Node) -> bool:
+    return node.wait.kind == "semaphore" and node.stack.call.endswith("/synchronize.py:__enter__")
+
+
+def _waits_for_a_holder(job: Job, node: Node) -> bool:
+    for_an_end = node.wait.kind == "child" or any(channel.kind == "process" for channel in node.wait.channels)
+    for_a_task = "awaits-result" in node.roles or "/multiprocessing/process.py:join" in node.stack.call
+    return bool(node.in_background or job.holder(node) or for_an_end or for_a_task or _enters_shared_lock(node))
+
+
+def _was_left_by_fork(job: Job, node: Node) -> bool:
+    """Return whether it waits in its process's own memory, and is all that a fork has copied of several threads."""
+    is_alone = len(job.living[node.pid]) == 1 and any(event.kind == "fork" for event in job.events(node.pid))
+    return is_alone and node.wait.kind in ("lock", "rlock", "mutex", "rwlock", "futex")
 
 
 def _about(match: Match, scope: MatchScope) -> set[Node]:

@@ -119,6 +119,10 @@ class Touching:
         in_a_call = node.wait.kind == "running" or (site is not None and site.kind == "native")
         # A thread that `threading` did not start may return to the code that called it.
         is_python = (node.thread.daemon is not None or self._assume_no_reach) and node.stack.has_python
+        # One that was caught as it began or ended has no Python frames, but may have inherited a reach.
+        is_python |= node.thread.daemon is None and not (
+            node.stack.has_python or node.stack.packages or self._assume_no_reach
+        )
         return reach if reach and is_python and not (reach.partial or (reach.native and in_a_call)) else None
 
     def _tie(self, node: Node, subject: Subject) -> Tie | None:

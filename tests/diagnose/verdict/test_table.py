@@ -242,6 +242,27 @@ def test_a_child_is_not_ended_apart_from_a_parent_that_only_waits_for_it(other, 
     assert (found.rule, found.partial) == (rule, False)
 
 
+@pytest.mark.parametrize(("call", "fault"), [("__enter__", "ring"), ("wait", "")])
+def test_locks_of_multiprocessing_make_a_ring_if_no_thread_waits_for_anything_else(call, fault):
+    def waiter(tid, function):
+        frames = (f"multiprocessing/synchronize.py:{function}", "./job.py:3:work")
+        return thread(tid, "semaphore", *frames, semaphore=tid, peers=(10, 20))
+
+    found = diagnose(snapshot(process(waiter(10, "__enter__"), beside(NOTHING)), process(waiter(20, call), ppid=10)))
+
+    assert found.fault == fault
+
+
+@pytest.mark.parametrize(("history", "fault"), [((Event("fork", 20, 300, threads=2),), "fork"), ((), "")])
+def test_a_forked_child_that_waits_alone_has_a_fault_if_its_parent_had_threads(history, fault):
+    child = process(thread(20, "lock", *QUEUE_GET), ppid=10, forked=True)
+
+    assert (
+        diagnose(snapshot(process(thread(10, "child", peers=(20,)), beside(NOTHING)), child, history=history)).fault
+        == fault
+    )
+
+
 def test_a_users_signature_that_claims_a_fault_ends_nothing(tmp_path):
     (tmp_path / "mine.yaml").write_text(
         "{format: 1, id: mine, family: mine, priority: 99, fault: true, summary: It waits., remedy: Do not.,"
