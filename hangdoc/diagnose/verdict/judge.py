@@ -135,12 +135,13 @@ def _part_under_deadline(unit: Judgement) -> tuple[int, ...]:
 
 
 def _awaited_child(unit: Judgement) -> Judgement | None:
-    """Judge the one Python child that a parent with a waker waits for, or whose output is all that keeps it moving.
+    """Judge the one Python child that a living parent waits for, or whose output is all that keeps it moving.
 
     Whatever else the parent could do is a deadline on that child.
     """
     job, parent = unit.evidence.job, unit.evidence.start
-    if not isinstance(parent, Node) or not unit.evidence.wakers or not parent.process.python:
+    is_living = unit.evidence.wakers or unit.verdict not in ALARMING
+    if not isinstance(parent, Node) or not is_living or not parent.process.python:
         return None
     wait, own = parent.wait, [pid for pid in job.children.get(parent.pid, ()) if not job.is_helper(pid)]
     peers = {*wait.peers, *(peer for each in wait.channels if each.output for peer in each.peers)}

@@ -263,6 +263,15 @@ def test_a_forked_child_that_waits_alone_has_a_fault_if_its_parent_had_threads(h
     )
 
 
+def test_a_parent_that_only_reads_a_heartbeat_does_not_hide_its_childs_fault():
+    output = (Channel("pipe", "pipe:[1]", (20,), far="pipe:[1]", output=True),)
+    parent = process(thread(10, "read", channels=output, activity=Activity(0, None, 0)))
+    child = process(thread(20, "rlock", holder_gone=True), beside(NOTHING, tid=21), ppid=10)
+    found = diagnose(snapshot(parent, child))
+
+    assert (found.verdict, found.stuck) == ("hung", (20,))
+
+
 def test_a_users_signature_that_claims_a_fault_ends_nothing(tmp_path):
     (tmp_path / "mine.yaml").write_text(
         "{format: 1, id: mine, family: mine, priority: 99, fault: true, summary: It waits., remedy: Do not.,"
