@@ -5,6 +5,7 @@ roles:
   runtime: [{at: '/multiprocessing/managers\.py:(accepter|serve_forever)$'}]
   worker: [{frames: '/multiprocessing/(process\.py:_bootstrap|spawn\.py:_main)$'}]
   tends-workers: [{frames: '/multiprocessing/pool\.py:_handle_workers$'}]
+  starts-a-worker: [{frames: '/multiprocessing/pool\.py:_repopulate_pool\w*$'}]
   awaits-result: [{at: '/multiprocessing/pool\.py:(wait|get|next)$'}]
   task: [{frames: '/multiprocessing/pool\.py:worker$'}]
   event-wait: [{calls: '/synchronize\.py:wait > wait$'}]

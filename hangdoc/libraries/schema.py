@@ -32,6 +32,7 @@ Role = Literal[
     "teardown",  # Compiled code is freeing or stopping something, and may be waiting for one of its threads to end.
     "worker",
     "tends-workers",  # It starts a worker in place of each that has ended.
+    "starts-a-worker",
     "shell",
     "kernel",  # It is the main thread of a notebook's kernel.
     "request",  # It is an asyncio task that a server runs for one request.

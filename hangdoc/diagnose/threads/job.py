@@ -67,6 +67,11 @@ class Node:
         return self.in_background and not self.serves_only
 
     @property
+    def only_looks_at_workers(self) -> bool:
+        """Whether it tends a pool and is not starting a worker. It spins for as long as a result goes unread."""
+        return "tends-workers" in self.roles and "starts-a-worker" not in self.roles
+
+    @property
     def only_keeps_alive(self) -> bool:
         return self.listed is not None and self.listed.state.wakes == "nothing"
 
@@ -117,7 +122,7 @@ class Node:
         Wake-ups and small messages count as heartbeats, not progress, in a thread that only passes work on, in one that
         polls for its peers or its workers, and in a library's native thread until its stack has been read.
         """
-        if self.crash_loop_seconds is not None or (self.listed and self.relays_for):
+        if self.crash_loop_seconds is not None or (self.listed and self.relays_for) or self.only_looks_at_workers:
             return self.crash_loop_seconds
         activity = self.thread.activity
         computed = None if activity.spinning else activity.computed

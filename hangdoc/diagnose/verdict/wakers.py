@@ -148,6 +148,8 @@ class WakerRules:
     def _add_wait(self, node: Node, wakers: Wakers) -> None:
         wait, sources = node.wait, wakers.sources
         match wait.kind:
+            case "running" if node.only_looks_at_workers:
+                pass
             case "running" if node.thread.activity.spinning:
                 sources.append((Source.OUTSIDE, "spins, and whatever it polls may change"))
                 self._add_touchers(node, self.touching.native(node), wakers)

@@ -12,7 +12,7 @@ library_remedy: >-
 links:
   - https://docs.python.org/3/library/concurrent.futures.html#threadpoolexecutor
 threads:
-  - {name: task, role: awaits-result, main: false, frames: '/concurrent/futures/thread\.py:run$|/multiprocessing/pool\.py:worker$', not_frames: '/queues?\.py:join$'}
+  - {name: task, role: awaits-result, main: false, frames: '/concurrent/futures/thread\.py:run$|/multiprocessing/pool\.py:(worker|_handle_results)$', not_frames: '/queues?\.py:join$'}
 blame: [task]
 example:
   threads:
