@@ -101,9 +101,10 @@ def share_of_a_core(groups: list[list[int]], seconds: float) -> list[float]:
 def healthy(_: argparse.Namespace) -> Iterator[Row]:
     with watched(HEALTHY) as (job, ours):
         share, jobs_share = share_of_a_core([ours, [job]], HEALTHY_SECONDS)
+        resident, proportional = (sum(resident_bytes(pid, field) for pid in ours) for field in ("Rss", "Pss"))
         yield (
             f"Watching a healthy job of {len(procfs.numbers(f'/proc/{job}/task'))} threads for {HEALTHY_SECONDS} s",
-            f"{share:.2%} of a core, {sum(map(resident_bytes, ours)) / MIB:.1f} MiB",
+            f"{share:.2%} of a core, {resident / MIB:.1f} MiB ({proportional / MIB:.1f} MiB with shared pages divided)",
             f"the job: {jobs_share:.0%}, {resident_bytes(job) / MIB:.0f} MiB",
             "0.1%, 40 MiB",
         )

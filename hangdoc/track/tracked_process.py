@@ -73,9 +73,10 @@ class TrackedProcess:
     def note_reach(self, reach: ProcessReach) -> None:
         self._reach, self._caught_at_reach = reach, self.seen.catches
         # A thread may have ended before it could be walked, and what it inherited is then still its heirs'.
-        # That says nothing of a wait which has begun since.
-        same_waits = all(each.tid in self._sought for each in self.seen.threads if each.frames and not each.wait.timed)
-        inherited = {tid: each for tid, each in self._reaches.items() if tid in self._heirs and same_waits}
+        # That says nothing of a wait which the main thread has begun since.
+        inherited = {
+            tid: each for tid, each in self._reaches.items() if tid in self._heirs and self.pid in self._sought
+        }
         self._reaches, self._heirs = {**inherited, **reach.threads}, self._heirs - reach.threads.keys()
         self._sought = {thread.tid: thread.frames for thread in self.seen.threads}
 
@@ -159,12 +160,13 @@ class TrackedProcess:
     def _pass_on_reach(self, before: Process) -> None:
         """Give a thread that has taken another's place, as a renewed timer does, the reach of all that could start it.
 
-        Those have ended or have just moved. Any other that could is live, and counts for itself.
+        Those have ended or have just moved. Any other that could is live or not cleared, and counts for itself.
         """
         now, earlier = ({each.tid: each for each in process.threads} for process in (self.seen, before))
-        ended = {tid for tid, thread in earlier.items() if tid and tid not in now and thread.frames}
-        moved = {tid for tid in now if tid in earlier and now[tid].frames and self._has_just_moved(now[tid])}
-        parents = [self._reaches.get(tid) for tid in ended | moved]
+        ended = {tid for tid in earlier.keys() - now.keys() if tid and (earlier[tid].frames or tid in self._reaches)}
+        moved = {tid for tid in now if tid and tid in earlier and now[tid].frames and self._has_just_moved(now[tid])}
+        not_cleared = {tid for tid in moved if (reach := self._reaches.get(tid)) and reach.partial}
+        parents = [self._reaches.get(tid) for tid in ended | (moved - not_cleared)]
         if ended and all(reach and not reach.partial for reach in parents):
             heirs = now.keys() - earlier.keys() - {None}
             self._reaches |= dict.fromkeys(heirs, union(list(filter(None, parents))))

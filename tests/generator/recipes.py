@@ -158,7 +158,7 @@ class Recipe:
         traits = self.traits
         if any(map(traits.issuperset, INDISTINGUISHABLE)):
             return False
-        if self.truth == "faulty" and traits & {"hidden", "open_to_outside"}:
+        if self.truth == "faulty" and traits & {"hidden", "open_to_outside", "may_be_reached"}:
             return False
         return all(traits.issuperset(part.needs) and traits.isdisjoint(part.refuses) for part in self.ingredients)
 
