@@ -68,4 +68,7 @@ def _is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:
     groups = (each for node in waiters for each in waits.rules(node).possible if not isinstance(each, Node))
     subjects = (group.of for group in groups if isinstance(group.of, Subject))
     held = any(node.thread.tid in event.reach.threads for node in waiters)
-    return held or any(reaches(event.reach, subject) for subject in subjects)
+    in_own_c_code = event.reach.native and any(
+        node.wait.kind == "futex" and not node.stack.packages for node in waiters
+    )
+    return held or in_own_c_code or any(reaches(event.reach, subject) for subject in subjects)

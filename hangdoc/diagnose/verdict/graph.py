@@ -107,12 +107,12 @@ class Dependencies:
 class WaitGraph:
     def __init__(self, wakers_of: Callable[[Vertex], Wakers], weakest: Tie = Tie.UNCLEARED) -> None:
         """The graph follows the ties up to `weakest`."""
-        self.wakers, self._weakest = wakers_of, weakest
+        self.wakers, self.weakest = wakers_of, weakest
         self._dependencies: dict[Vertex, Dependencies] = {}
 
     def possible(self, vertex: Vertex) -> list[Vertex]:
         wakers = self.wakers(vertex)
-        return [*wakers.possible, *(other for other, tie in wakers.doubtful.items() if tie <= self._weakest)]
+        return [*wakers.possible, *(other for other, tie in wakers.doubtful.items() if tie <= self.weakest)]
 
     def dependencies(self, start: Vertex) -> Dependencies:
         queue, found = [start], {start: self.wakers(start)}

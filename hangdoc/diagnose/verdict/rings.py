@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict.graph import Group, Vertex, WaitGraph
+from hangdoc.diagnose.verdict.graph import Group, Tie, Vertex, WaitGraph
 
 
 def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node], wide: bool = False) -> list[Node]:
@@ -19,7 +19,8 @@ def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node],
             return wakers.known or (graph.possible(vertex) if vertex.kind == "threads" else [])
         if vertex.wait.kind in ("read", "poll"):
             return []
-        if wakers.known or vertex.wait.kind != "write":
+        # That a thread could read the pipe which it has filled does not show that no other will.
+        if wakers.known or vertex.wait.kind != "write" or graph.weakest is Tie.SEEN:
             return wakers.known
         return [waker for waker in wakers.possible if isinstance(waker, Group) and waker.pid == vertex.pid]
 

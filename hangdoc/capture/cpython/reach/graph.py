@@ -79,6 +79,8 @@ class Graph:
                 return Links([self.callables.without_effects(node.address)])
             case Data():
                 return self._printers.data_in(node.address, self._object(node.address, with_effects=False))
+            case nodes.UsersModules():
+                return Links(conditional=list(self.modules.of_the_user()))
             case Members():
                 return self._lookups.members(node)
             case Opened() if kind := self.heap.type_at(node.address):

@@ -65,7 +65,7 @@ class Lookups:
         if nodes.RAW_DESCRIPTORS in effects:
             always.append(nodes.RAW_DESCRIPTORS)
         if nodes.ANYTHING in effects:
-            effects.append(nodes.LIBRARY_FINDS_ANYTHING)
+            effects += [nodes.LIBRARY_FINDS_ANYTHING, nodes.UsersModules()]
         own = Mark(nodes.OWN_PACKAGE, home.package)
         return Links(always, [(own, effect) for effect in effects if effect not in ONLY_THE_USERS])
 

@@ -1,6 +1,7 @@
 """The job's modules and classes: their names, their members, and whose code they are."""
 
 import sys
+from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
@@ -81,6 +82,12 @@ class Modules:
         """Return the namespace of the module that is loaded under this name."""
         address = self.dict_of(self.loaded(name))
         return self.namespace(address) if address else None
+
+    def of_the_user(self) -> Iterator[tuple[str, int]]:
+        """Yield the last part of the name, and the address, of each loaded module that is the user's."""
+        packages = {name.partition(".")[0] for name in self._loaded} - sys.stdlib_module_names
+        own = {package for package in packages if self.origin_of_package(package) is Origin.USER}
+        return ((name.rpartition(".")[2], at) for name, at in self._loaded.items() if name.partition(".")[0] in own)
 
     def values(self, paths: list[str]) -> list[int]:
         """Return those of these globals that exist. Each is named like `sys.stdout`."""

@@ -45,6 +45,10 @@ class Opened(Special, frozen=True):
     address: int
 
 
+class UsersModules(Special, frozen=True):
+    """The user's modules, of which a library that imports by name finds those whose names it holds."""
+
+
 class Mark(Special, frozen=True):
     """A node that leads nowhere by itself. It is a finding, or the condition of some link."""
 
