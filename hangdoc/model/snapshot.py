@@ -321,6 +321,8 @@ class Event(Record, frozen=True):
     """For a fork, how many threads the parent had."""
     error: str = ""
     """For a death, the uncaught exception that caused it. `frames` are then where that was raised."""
+    other_program: bool = False
+    """For a death, whether the process was seen to be some program other than Python."""
     reach: Reach | None = None
     """For a thread's exception, what that thread could have touched, as of the latest reading of reach."""
 

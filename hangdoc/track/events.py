@@ -17,6 +17,7 @@ from hangdoc.track.timeline import Timeline
 
 MOST_OF_A_KIND = 200
 MOST_LISTINGS = 8
+MOST_PROGRAMS = 5000
 ALARM_LAG = 1.0
 """Seconds for which an alarm still counts after it was due."""
 
@@ -48,6 +49,7 @@ class History:
         self._entries: dict[EventKind, deque[_Entry]] = {}
         self._asked: deque[tuple[int, int | None]] = deque(maxlen=MOST_OF_A_KIND * 5)
         self._listings: deque[tuple[Listing, float]] = deque(maxlen=MOST_LISTINGS)
+        self._is_python: dict[int, bool] = {}
         self._alarms: dict[int, float] = {}
         """When SIGALRM will end a process, by its PID."""
         self._losses: dict[int | None, _Losses] = {}
@@ -69,6 +71,12 @@ class History:
         event = Event(record.kind, record.pid, None, record.text, record.thread, record.status, record.parent, frames)
         self._add(replace(event, threads=record.threads), self._timeline.now, read_failure(record.failure))
         return record.kind in ("exception", "thread-exception") or bool(record.status)
+
+    def note_program(self, pid: int, is_python: bool) -> None:
+        """Remember what a process is, since its death may be heard of only after it has gone."""
+        self._is_python[pid] = is_python
+        if len(self._is_python) > MOST_PROGRAMS:
+            del self._is_python[next(iter(self._is_python))]
 
     def note_failed_tasks(self, pid: int, tasks: Sequence[FailedTask]) -> None:
         for task in tasks:
@@ -135,6 +143,7 @@ class History:
             return False
         name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
         death = Event("death", pid, text=name if status < 0 else "", status=status, parent=parent)
+        death = replace(death, other_program=not self._is_python.get(pid, True))
         if (pid, status) in self._asked:
             self._entries.pop("termination", None)  # A pool ends all its workers so, and only the latest is kept.
             self._add(replace(death, kind="termination"), moment, None)

@@ -172,6 +172,7 @@ class Tracker:
         self.last_stacks.forget_all_but(self.processes)
         for each in look.processes:
             self.processes[each.process.pid].note_look(each, interval)
+            self.history.note_program(each.process.pid, bool(each.process.python) or each.process.blind)
             self.last_stacks.note_look(each.process)
             rank, started_at = each.process.rank, self.processes[each.process.pid].started_at
             if rank in self._lost_ranks and (started_at or 0) >= self._lost_ranks[rank]:
@@ -196,6 +197,10 @@ class Tracker:
             self._note_gone(gone)
         for new in changes.new:
             self.processes[new.pid] = TrackedProcess(new, self._host, self.timeline, moment)
+            # Until a look has shown it, only its name tells.
+            parent = self.processes.get(new.ppid)
+            is_copy = parent is not None and parent.seen.name == new.name
+            self.history.note_program(new.pid, is_copy or new.name.startswith("python"))
         for listing in changes.listings:
             self.history.note_listing(listing)
         self._has_news |= changes.failure_logged

@@ -60,7 +60,9 @@ def _is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:
     """Return whether what died could reach an object that one of these threads waits on, or was its other end."""
     waiters = [node for node in tied if node.pid in (event.pid, event.parent) and not node.only_passes_on]
     if event.kind in ("death", "termination"):
-        return any(node.wait.kind in ACROSS_PROCESSES or "awaits-result" in node.roles for node in waiters)
+        # Another program has none of Python's queues and locks, and its death closes the pipes that it was given.
+        shares = (node.wait.kind in ACROSS_PROCESSES or "awaits-result" in node.roles for node in waiters)
+        return not event.other_program and any(shares)
     if event.kind != "thread-exception":
         return True
     if not event.reach:

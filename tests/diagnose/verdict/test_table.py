@@ -178,6 +178,7 @@ def test_a_number_that_matches_a_descriptor_makes_a_stranger_and_no_waker(guesse
         (thread(10, "futex", *STEP), replace(DEATH, reach=Reach(packages=("requests",))), ""),
         (thread(10, "read", channels=OWN_PIPE), Event("death", 20, 300, "SIGKILL", parent=10), "process-died"),
         (WAITING, Event("death", 20, 300, "SIGKILL", parent=10), ""),
+        (thread(10, "read", channels=OWN_PIPE), Event("death", 20, 300, parent=10, other_program=True), ""),
     ],
 )
 def test_a_death_is_a_fault_only_if_the_wait_is_tied_to_it_and_the_job_did_not_get_past_it(main, event, expected):
