@@ -154,7 +154,8 @@ class Touching:
         elif not _could(whole, subject) and not (whole and whole.signals and subject.kind != "held lock"):
             # A library's compiled code may keep a callback where no walk finds it.
             return Tie.STRANGER if whole and whole.native and is_a_librarys(node, subject.within) else None
-        was_walked = (seen and not subject.stale) or not stack.has_python
+        # A library's thread that was seen to call the user's code, and was not read in full, is the user's.
+        was_walked = (seen and not subject.stale and not (seen.partial and seen.users_code)) or not stack.has_python
         is_stranger = (
             was_walked and is_a_librarys(node, subject.within) and (stack.packages or subject.kind != "native")
         )

@@ -125,6 +125,7 @@ def test_the_manual_has_the_same_rows_in_the_same_order():
         (stranger(replace(THE_WAIT, partial=True)), "stalled", "stalled", "stalled"),
         (beside(THE_WAIT, "lock", f"{SITE}/tqdm/_monitor.py:run", timed=True), "stalled", "stalled", "stalled"),
         (beside(CUT_SHORT), "stalled", "stalled", "stalled"),
+        (stranger(replace(CUT_SHORT, users_code=True)), "stalled", "stalled", "stalled"),
     ],
     ids=[
         "a library's, cleared",
@@ -139,6 +140,7 @@ def test_the_manual_has_the_same_rows_in_the_same_order():
         "a library's, seen by a walk that was cut short",
         "listed, and seen",
         "the user's, not cleared",
+        "a library's that calls the user's code, not cleared",
     ],
 )
 def test_what_is_live_and_whether_there_is_a_fault_decide(other, with_fault, late_with_fault, with_none):
