@@ -77,7 +77,8 @@ class TrackedProcess:
         inherited = {
             tid: each for tid, each in self._reaches.items() if tid in self._heirs and self.pid in self._sought
         }
-        self._reaches, self._heirs = {**inherited, **reach.threads}, self._heirs - reach.threads.keys()
+        self._reaches, self._heirs = inherited, self._heirs - reach.threads.keys()
+        self._reaches.update(reach.threads.items())
         self._sought = {thread.tid: thread.frames for thread in self.seen.threads}
 
     def note_native_look(self, native: NativeLook) -> None:
