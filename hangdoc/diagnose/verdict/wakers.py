@@ -149,7 +149,7 @@ class WakerRules:
         wait, sources = node.wait, wakers.sources
         match wait.kind:
             case "running" if node.only_looks_at_workers:
-                pass
+                wakers.possible += [Group("exit", child) for child in self._job.children.get(node.pid, ())]
             case "running" if node.thread.activity.spinning:
                 sources.append((Source.OUTSIDE, "spins, and whatever it polls may change"))
                 self._add_touchers(node, self.touching.native(node), wakers)
