@@ -21,7 +21,7 @@ class ReachPlan:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._read_at, self._due_at, self._multiple = -math.inf, 0.0, FIRST_MULTIPLE
-        self._found_a_waker = False
+        self._took, self._found_a_waker = 0.0, False
         self._present: set[int | None] = set()
         self._walked: set[int | None] = set()
 
@@ -48,7 +48,7 @@ class ReachPlan:
     def note_reading(self, walked: dict[int, set[int | None]], seconds: float, complete: bool) -> None:
         """`complete` is false if a thread ended, or its objects changed, before it could be read."""
         assessment = self._case.assess()
-        self._read_at = self._case.tracker.timeline.now
+        self._read_at, self._took = self._case.tracker.timeline.now, seconds
         self._found_a_waker = complete and assessment.outline.verdict not in ALARMING
         if complete:
             self._due_at, self._multiple = self._read_at + seconds * COST_MULTIPLE, FIRST_MULTIPLE
@@ -70,4 +70,5 @@ class ReachPlan:
             return False
         # A thread that has ended may first have handed what it held to another.
         has_lost_one = bool(self._present - {node.thread.tid for node in job.nodes})
-        return has_lost_one or (self._case.done.stage != "watching" and age > max(job.snapshot.stall, FRESH_FOR))
+        is_old = age - self._took > max(job.snapshot.stall, FRESH_FOR)
+        return has_lost_one or (self._case.done.stage != "watching" and is_old)
