@@ -12,12 +12,11 @@ from hangdoc.diagnose.verdict.devices import may_work_alone
 from hangdoc.diagnose.verdict.evidence import Inquiry
 from hangdoc.diagnose.verdict.judge import Judgement, judge_job
 from hangdoc.diagnose.verdict.live import has_slept
+from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.snapshot import Process, Snapshot, Wait
 
 RULES_OF_FAULTS = ("ring", "stranger", "fault")
-SAMPLING_LAG = 2.0
-"""Seconds by which a thread's last run may be seen later than the last progress, though they were the same."""
 
 
 class Assessment:

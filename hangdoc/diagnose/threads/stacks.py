@@ -94,6 +94,11 @@ class Stack:
         return frozenset(filter(None, map(library_of, self.frames[len(self.inside) : self._bootstrap])))
 
     @cached_property
+    def packages_and_callers(self) -> frozenset[str]:
+        """The packages on either side of the innermost frame of the user's."""
+        return self.packages | self.callers
+
+    @cached_property
     def library_wait(self) -> tuple[Frame, ...]:
         """The innermost frames of a wait in an installed package's compiled code. They need no symbols."""
         frames = tuple(self.frames[index] for index in self.telling[:FRAMES_OF_A_WAIT])

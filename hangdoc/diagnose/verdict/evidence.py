@@ -132,7 +132,10 @@ class Evidence:
 
     @cached_property
     def resting(self) -> Origin | None:
-        return live.resting(self.inquiry, self.start, self.dependencies, self.quiet)
+        if not self.wakers:
+            return None
+        writers = self.awaited_with_writers[len(self.awaited) :] if self.job.has_pace else []
+        return live.resting(self.job, self.dependencies, self.awaited, writers, self.quiet)
 
     @cached_property
     def sleeps_in_vain(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict.graph import Dependencies, Origin, Source, Vertex
+from hangdoc.diagnose.verdict.graph import Dependencies, Origin, Source
 from hangdoc.diagnose.verdict.signals import hears
 from hangdoc.diagnose.verdict.touching import is_a_librarys
 from hangdoc.diagnose.verdict.wakers import Waits
@@ -32,7 +32,7 @@ def unlisted_threads(job: Job, pids: Iterable[int]) -> list[Node]:
 def users_beside(job: Job, dependencies: Dependencies) -> Iterator[tuple[Node, str]]:
     """Yield each live thread and handler of the user's, with words for it, although none was seen to reach the wait."""
     mains = [node for node in dependencies.nodes if node.is_main]
-    within = frozenset[str]().union(*(main.stack.packages | main.stack.callers for main in mains))
+    within = frozenset[str]().union(*(main.stack.packages_and_callers for main in mains))
     for node in unlisted_threads(job, dict.fromkeys(node.pid for node in dependencies.nodes)):
         reach = node.thread.reach
         only_python = reach and not (reach.native or reach.users_code or reach.partial) and is_a_librarys(node, within)
@@ -57,8 +57,8 @@ def parked_main(waits: Waits, awaited: list[Node]) -> Node | None:
         if not _parks(waits.job, main) or waits.rules.worlds[main.pid].waiting:
             continue
         # A service's threads look at its event between two pauses. Any other that can reach it may be meant to set it.
-        reachers = (node for node in waits.job.living[main.pid] if node.thread.reach and not node.in_background)
-        setters = (node for node in reachers if node.thread.reach and main.pid in node.thread.reach.threads)
+        others = (node for node in waits.job.living[main.pid] if not node.in_background)
+        setters = (node for node in others if node.thread.reach and main.pid in node.thread.reach.threads)
         if all("event-wait" in node.roles and node.wait.timed for node in setters):
             return main
     return None
@@ -90,13 +90,16 @@ def _task_parks(node: Node) -> bool:
     return bool(awaits_bare_future) or "event-wait" in node.roles
 
 
-def resting(waits: Waits, start: Vertex, dependencies: Dependencies, quiet: float) -> Origin | None:
-    """Return the stop, the sleep or the wait by design that makes the job idle, or None if there is none."""
-    job, found = waits.job, dependencies.by_source
-    if not found or Source.STOPPED in found:
-        return found[Source.STOPPED][0] if found else None
-    known = waits.graph.awaited(start)
-    writers = waits.graph.awaited_with_writers(job, start)[len(known) :] if job.has_pace else []
+def resting(
+    job: Job, dependencies: Dependencies, known: list[Node], writers: list[Node], quiet: float
+) -> Origin | None:
+    """Return the stop, the sleep or the wait by design that makes the job idle, or None if there is none.
+
+    `known` are the threads that it is known to wait for, and `writers` those whose output they read.
+    """
+    found = dependencies.by_source
+    if Source.STOPPED in found:
+        return found[Source.STOPPED][0]
     awaited = [
         Origin(source, why, node)
         for node in (*known, *(writer for writer in writers if writer.process.pace))

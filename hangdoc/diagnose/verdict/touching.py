@@ -58,7 +58,7 @@ class Touching:
         # Nobody tells a training step or a pool's result to stop waiting; a service waits in its own code.
         is_work = not waiter.roles.isdisjoint(("framework", "collective", "awaits-result", "task"))
         may_be_told = not (is_work or waiter.in_background)
-        within = frozenset() if subject.kind == "held lock" else waiter.stack.packages | waiter.stack.callers
+        within = frozenset() if subject.kind == "held lock" else waiter.stack.packages_and_callers
         return subject._replace(inside=self.trackers_of(waiter), may_be_told=may_be_told, within=within)
 
     def trackers_of(self, waiter: Node) -> frozenset[str]:
@@ -117,12 +117,12 @@ class Touching:
         """Return the reach of a Python thread, or None if it is partial or compiled code could take it beyond that."""
         reach, site = NOTHING if self._assume_no_reach else node.thread.reach, node.stack.site
         in_a_call = node.wait.kind == "running" or (site is not None and site.kind == "native")
-        # A thread that `threading` did not start may return to the code that called it.
-        is_python = (node.thread.daemon is not None or self._assume_no_reach) and node.stack.has_python
-        # One that was caught as it began or ended has no Python frames, but may have inherited a reach.
-        is_python |= node.thread.daemon is None and not (
-            node.stack.has_python or node.stack.packages or self._assume_no_reach
-        )
+        if node.stack.has_python:
+            # A thread that `threading` did not start may return to the code that called it.
+            is_python = node.thread.daemon is not None or self._assume_no_reach
+        else:
+            # One that was caught as it began or ended has no Python frames, but may have inherited a reach.
+            is_python = node.thread.daemon is None and not (node.stack.packages or self._assume_no_reach)
         return reach if reach and is_python and not (reach.partial or (reach.native and in_a_call)) else None
 
     def _tie(self, node: Node, subject: Subject) -> Tie | None:
@@ -162,7 +162,7 @@ class Touching:
         # Many libraries name numpy or a framework somewhere in their code, which is far from reaching a wait in it.
         if seen and reaches(seen, subject) and not (is_stranger and subject.kind == "native"):
             return Tie.SEEN
-        if subject.kind == "native" and not subject.names.isdisjoint(stack.packages | stack.callers):
+        if subject.kind == "native" and not subject.names.isdisjoint(stack.packages_and_callers):
             return Tie.SEEN
         return Tie.STRANGER if is_stranger else Tie.UNCLEARED
 
