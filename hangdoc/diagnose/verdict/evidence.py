@@ -13,7 +13,7 @@ from hangdoc.diagnose.verdict.deadlines import Deadline, Deadlines
 from hangdoc.diagnose.verdict.faults import find_fault
 from hangdoc.diagnose.verdict.graph import Origin, Source, Vertex
 from hangdoc.diagnose.verdict.progress import youngest
-from hangdoc.diagnose.verdict.rings import find_ring, ring_beside
+from hangdoc.diagnose.verdict.rings import find_ring, is_open_to_any_thread, ring_beside
 from hangdoc.diagnose.verdict.wakers import Waits
 
 T = TypeVar("T")
@@ -195,6 +195,8 @@ class Evidence:
     def _find_ring(self) -> list[Node]:
         inquiry, start = self.inquiry, self.start
         ring = find_ring(self.job, inquiry.seen, start, inquiry.seen.dependencies(start).nodes)
+        if self.strangers and any(is_open_to_any_thread(self.job, node) for node in ring):
+            return []
         if ring or self.strangers or self.users_beside:
             return ring
         nodes = self.dependencies.nodes

@@ -39,6 +39,13 @@ def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node],
     return _cycle([start, *starts], successors) or _cycle([start], with_reads)
 
 
+def is_open_to_any_thread(job: Job, node: Node) -> bool:
+    """Return whether it waits for input, or alone for its own process's file lock. No one thread owes it either."""
+    if node.wait.kind == "file-lock" and node.wait.peers == (node.pid,):
+        return sum(other.wait.kind == "file-lock" for other in job.living[node.pid]) == 1
+    return node.wait.kind in ("read", "poll")
+
+
 def _cycle(starts: list[Vertex], successors: Callable[[Vertex], list[Vertex]]) -> list[Node]:
     done: set[Vertex] = set()
     for start in starts:

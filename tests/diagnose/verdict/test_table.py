@@ -196,6 +196,17 @@ def test_a_ring_elsewhere_counts_only_if_one_of_its_threads_was_seen_to_reach_th
     assert diagnose(job(WAITING, replace(first, reach=reach), second, beside(NOTHING))).verdict == expected
 
 
+@pytest.mark.parametrize(
+    ("other", "expected"), [(stranger(Reach(native=True)), "stalled"), (beside(NOTHING), "deadlocked")]
+)
+def test_a_wait_that_any_thread_may_end_closes_no_ring_beside_a_stranger(other, expected):
+    parent = process(thread(10, "child", peers=(20,)), other)
+    child = process(thread(20, "read", channels=OWN_PIPE), ppid=10, python=None, name="cat")
+
+    assert diagnose(snapshot(parent, child, observed=6000)).verdict == expected
+    assert diagnose(job(thread(10, "file-lock", peers=(10,)), other, observed=6000)).verdict == expected
+
+
 @pytest.mark.parametrize(("reach", "expected"), [(Reach(users_code=True), "stalled"), (NOTHING, "hung")])
 def test_a_handler_of_the_users_is_live(reach, expected):
     assert diagnose(job(WAITING, handlers=(Handler("TERM", reach),), catches=("TERM",))).verdict == expected
