@@ -109,7 +109,7 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Read
         threads += [_thread(None, "", stack, Wait("unknown"), None) for stack in vanished if stack.frames]
         sockets = sharing.sockets(pid)
         variables = procfs.environment(pid)
-        if interpreter and sockets:
+        if interpreter and (sockets or not variables):
             variables |= interpreter.environment(ranks.VARIABLES)
         (rank, world_size), run = ranks.rank_of(variables), ranks.run_of(variables)
         if before and rank is None:  # A Python that is finalising no longer shows what it had set.

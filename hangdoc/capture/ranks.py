@@ -39,13 +39,16 @@ def rank_of(environment: dict[str, str]) -> tuple[int | None, int | None]:
         config = json.loads(environment["TF_CONFIG"])
         sizes = [len(config["cluster"].get(kind, ())) for kind in TASK_ORDER]
         return sum(sizes[: TASK_ORDER.index(config["task"]["type"])]) + int(config["task"]["index"]), sum(sizes)
+    counted = [(_count(environment.get(rank)), _count(environment.get(size))) for rank, size in RANK_AND_SIZE]
+    world_size = next((size for _, size in counted if size is not None), None)
+    if world_size is None:
+        return _count(environment.get("RANK")), None
+    # A batch script may export the size alone. An outer launcher's tasks are the ranks only if there are that many.
+    rank = next((rank for rank, size in counted if rank is not None and size == world_size), None)
     # Lightning's own launcher numbers only the processes of each machine, which on the first machine are the ranks.
-    if "RANK" not in environment and environment.get("NODE_RANK") == "0" and _count(environment.get("WORLD_SIZE")):
-        return _count(environment.get("LOCAL_RANK")), _count(environment["WORLD_SIZE"])
-    for rank, size in RANK_AND_SIZE:
-        if _count(environment.get(size)) is not None:
-            return _count(environment.get(rank)), _count(environment[size])
-    return _count(environment.get("RANK")), None
+    if rank is None and environment.get("NODE_RANK") == "0":
+        rank = _count(environment.get("LOCAL_RANK"))
+    return rank, world_size
 
 
 def run_of(environment: dict[str, str]) -> str:

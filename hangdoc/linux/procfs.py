@@ -113,8 +113,11 @@ def command(pid: int) -> tuple[str, ...]:
 
 
 def environment(pid: int) -> dict[str, str]:
-    """The environment as it was at exec."""
-    pairs = (entry.partition("=") for entry in text(f"/proc/{pid}/environ").split("\0"))
+    """Return the environment as it was at exec, or nothing if the process has written a new title over it."""
+    block = text(f"/proc/{pid}/environ")
+    if block.endswith("\0\0"):  # setproctitle fills what the title leaves with zeros.
+        return {}
+    pairs = (entry.partition("=") for entry in block.split("\0"))
     return {name: value for name, equals, value in pairs if equals}
 
 
