@@ -4,10 +4,13 @@ kind: Job
 metadata:
   name: train
 spec:
-  # The job is run again only where hangdoc has ended it.
+  # The job is run again where hangdoc has ended it, and where its pod was evicted, as by a drain.
   backoffLimit: 3
   podFailurePolicy:
     rules:
+      # This comes first, because an evicted pod also has an exit code other than 124.
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget, status: 'True'}]
       - action: FailJob
         onExitCodes: {containerName: train, operator: NotIn, values: [124]}
   template:

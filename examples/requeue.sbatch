@@ -10,8 +10,16 @@ set -uo pipefail
 MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 export MASTER_ADDR MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))
 
-srun --kill-on-bad-exit=0 hangdoc run --kill-after auto --out "$SLURM_SUBMIT_DIR/hangdoc-reports" -- "$@"
+reports=$SLURM_SUBMIT_DIR/hangdoc-reports
+verdict=$reports/verdict-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}.txt
+mkdir -p "$reports"
+
+srun --kill-on-bad-exit=0 hangdoc run --kill-after auto --out "$reports" --termination-log "$verdict" -- "$@"
 status=$?
+# srun gives the highest status of its tasks, so a rank that was killed hides the 124 of those that waited for it.
+if grep -qsE '^(HUNG|STALLED)' "$verdict"; then
+  status=124
+fi
 if ((status == 124 && ${SLURM_RESTART_COUNT:-0} < 3)); then
   scontrol requeue "$SLURM_JOB_ID"
 fi

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from hangdoc.capture.clock import Clock
+from hangdoc.capture.gpu.job_cards import JobCards
 from hangdoc.capture.gpu.nvml import Gpus, GpuSource
 from hangdoc.capture.hook_pipe import HookPipe
 from hangdoc.capture.kill_counts import KillCounter
@@ -75,6 +76,7 @@ class Observer:
         self.processes: dict[int, ObservedProcess] = {}
         self._own_gpus = Gpus()
         self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
+        self._cards = JobCards()
         self._hook = None if hook_pipe is None else HookPipe(hook_pipe)
         self._kills = KillCounter(tree.root.pid, launched=hook_pipe is not None)
         self._steps = JobSteps()
@@ -148,6 +150,8 @@ class Observer:
 
     def gpu_use(self, pids: Collection[int]) -> GpuUse:
         sample = self.gpus.sample()
+        if sample:
+            self._cards.note(sample.users, pids)
         return GpuUse(
             busy={pid: sample.is_busy(pid) if sample else None for pid in pids},
             used_bytes={pid: sample.memory_of(pid) if sample else None for pid in pids},
@@ -158,7 +162,7 @@ class Observer:
     def driver_log(self) -> DriverLog:
         from hangdoc.capture.gpu.driver_log import driver_log
 
-        return driver_log(self.tree.root)
+        return driver_log(self.tree.root, self._cards)
 
     def collectives(self, pid: int) -> CollectiveLook | None:
         from hangdoc.capture.flight_recorder import read_collectives

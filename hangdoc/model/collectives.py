@@ -1,5 +1,7 @@
 """What ranks have recorded or logged of their collectives."""
 
+from typing import Literal
+
 from hangdoc.model.record import Record
 
 MOST_CALLS = 8
@@ -15,6 +17,15 @@ class Call(Record, frozen=True, omit_defaults=True):
     elements: int | None = None
     """The size of its input."""
     finished: bool = False
+    assumed: bool = False
+    """Whether `finished` is only assumed, because PyTorch does not follow this call to its end."""
+
+
+class Transfer(Record, frozen=True, omit_defaults=True):
+    """A send to one rank or a receive from it, which has not finished."""
+
+    operation: Literal["send", "recv"]
+    peer: int
 
 
 class GroupRecord(Record, frozen=True, omit_defaults=True):
@@ -25,6 +36,11 @@ class GroupRecord(Record, frozen=True, omit_defaults=True):
     size: int | None = None
     members: tuple[int, ...] = ()
     """Its ranks, unless they are all those below `size`."""
+    backend: str = ""
+    """gloo and NCCL count their calls apart, even in a group that has both."""
+    transfers: tuple[Transfer, ...] = ()
+    earlier_calls: int = 0
+    """The number of calls in a destroyed group whose name this one has taken."""
 
     @property
     def ranks(self) -> tuple[int, ...] | range:

@@ -17,6 +17,7 @@ struct process { unsigned pid, shown_as; u64 bytes, busy; };
 struct card { unsigned utilisation, count; char flags[128]; struct process processes[MOST]; };
 struct process_info { unsigned pid; u64 bytes; unsigned gpu_instance, compute_instance; };
 struct process_sample { unsigned pid; u64 time; unsigned sm, memory, encoder, decoder; };
+struct pci_info { char old_name[16]; unsigned domain, bus, device; };
 struct sample { u64 time, value; };
 
 static struct card cards[8];
@@ -58,6 +59,12 @@ int nvmlDeviceGetCount_v2(unsigned *count) {
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct card **card) {
     *card = &cards[index];
     return has(*card, "lost") ? GPU_IS_LOST : SUCCESS;
+}
+
+/* The cards are at 0000:3a:00, 0000:3b:00 and so on. */
+int nvmlDeviceGetPciInfo_v3(struct card *card, struct pci_info *info) {
+    *info = (struct pci_info){.bus = 0x3a + (card - cards)};
+    return SUCCESS;
 }
 
 int nvmlDeviceGetMigMode(struct card *card, unsigned *current, unsigned *pending) {

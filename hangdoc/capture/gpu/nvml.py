@@ -23,6 +23,13 @@ TIME_TO_DIE = 0.2
 OVERLAP = 1.0
 
 
+class CardUsers(NamedTuple):
+    address: str
+    """Its place on the PCI bus as an Xid error gives it, or "" if the card could not be read."""
+    pids: frozenset[int] | None
+    """The processes that have a context on it, or None if the driver does not list them."""
+
+
 class GpuSample(NamedTuple):
     busy: dict[int, bool | None]
     memory: dict[int, int]
@@ -31,6 +38,7 @@ class GpuSample(NamedTuple):
     all_idle: bool = False
     listed: Mapping[int, int] = MappingProxyType({})
     """The bytes of GPU memory that each PID holds by the driver's account, even if that process no longer exists."""
+    users: tuple[CardUsers, ...] = ()
 
     def is_busy(self, pid: int) -> bool | None:
         """Return whether the process has used a GPU since the previous sample, or None if that cannot be told."""
@@ -52,6 +60,7 @@ class _Reading(msgspec.Struct):
     """What the reader reports about one card. A figure that it could not read is None."""
 
     name: str = ""
+    address: str = ""
     used: int = 0
     total: int = 0
     utilisation: int | None = None
@@ -164,7 +173,9 @@ def _judge(answer: _Answer) -> GpuSample:
         for pid, size in (reading.memory or {}).items():
             if size is not None:
                 memory[pid] = memory.get(pid, 0) + size
-    return GpuSample(busy, {pid: memory[pid] for pid in memory.keys() & ours}, cards, answer.driver, all_idle, memory)
+    held = {pid: memory[pid] for pid in memory.keys() & ours}
+    users = tuple(CardUsers(r.address, None if r.memory is None else frozenset(r.memory)) for r in readings)
+    return GpuSample(busy, held, cards, answer.driver, all_idle, memory, users)
 
 
 def busy_in_any(states: Iterable[bool | None]) -> bool | None:

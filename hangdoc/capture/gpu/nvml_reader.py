@@ -48,8 +48,10 @@ def read_card(index: int, since: int) -> dict[str, object]:
     graphics = ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses, card) or []
     clients = ask(pynvml.nvmlDeviceGetMPSComputeRunningProcesses, card) or []
     partitioned = (ask(pynvml.nvmlDeviceGetMigMode, card) or [0])[0] == pynvml.NVML_DEVICE_MIG_ENABLE
+    pci = ask(pynvml.nvmlDeviceGetPciInfo, card)
     return {
         "name": ask(pynvml.nvmlDeviceGetName, card) or "",
+        "address": f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}" if pci else "",
         "used": memory.used if memory else 0,
         "total": memory.total if memory else 0,
         "utilisation": rates.gpu if rates and not partitioned else None,

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hangdoc.capture.cpython.layouts import Layout
 from hangdoc.capture.steps.blocks import blocks_around
@@ -13,6 +13,9 @@ from hangdoc.capture.steps.counters import Key, Level, MainStack
 from hangdoc.libraries.source_files import is_users_file
 from hangdoc.linux.memory import Memory, Unreadable
 from hangdoc.model.look import StepLook
+
+if TYPE_CHECKING:
+    from hangdoc.capture.flight_recorder import Recorder
 
 MOST_CANDIDATES = 2000
 SEARCHES_BEFORE_COLLECTIVES = 10
@@ -90,7 +93,7 @@ class StepReader:
         self._skipped = self._in_vain = 0
         """How many readings there have been since any loop was seen to work."""
         self._inner = InnerState()
-        self._recorders: list[int] | None = None
+        self._recorders: list[Recorder] | None = None
 
     def close(self) -> None:
         self._memory.close()

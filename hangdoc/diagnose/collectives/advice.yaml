@@ -41,6 +41,13 @@ rank-never-called:
     Look at what that rank does instead; those that wait, and time out first, are its victims. Make every rank run the
     same collectives with the same number of steps, and do not swallow an error, save or evaluate on one rank alone.
 
+transfer-unmatched:
+  family: collective-stall
+  summary: '{ranks} did not make the send or receive for which another rank waits: {detail}.'
+  remedy: >-
+    Give every send a receive on its peer, in the same order. Two ranks that both receive first, or both send first, wait
+    for each other: let one begin with the other call, or pass both to batch_isend_irecv.
+
 ranks-absent:
   family: collective-stall
   summary: '{ranks} never arrived at a collective in which the others wait.'

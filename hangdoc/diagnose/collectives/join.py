@@ -4,14 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from hangdoc.diagnose.collectives.advice import Fault, surest
+from hangdoc.diagnose.collectives.alignment import aligned, sides_of
 from hangdoc.diagnose.threads.ranks import spans
-from hangdoc.model.collectives import Call, GroupRecord, RankRecord
+from hangdoc.model.collectives import Call, GroupRecord, RankRecord, Transfer
 
 MOST_CLAUSES = 4
-EQUAL_INPUTS = ("allreduce", "broadcast", "reduce", "allgatherbase", "reducescatterbase")
-"""The operations to which every rank must pass the same number of elements."""
-NOT_COMPARED = ("", "coalesced", "send", "recv")
 DEFAULT_GROUPS = ("", "0")
+ABSENCES = ("rank-never-called", "transfer-unmatched")
 
 
 @dataclass
@@ -32,16 +31,24 @@ class Ranks:
 
 def join(ranks: Ranks) -> Fault | None:
     """Return what holds up the collectives, or None if no rank waits in one."""
-    groups: dict[str, dict[int, GroupRecord]] = {}
-    waiting_in: dict[int, str] = {}
+    groups: dict[tuple[str, str], dict[int, GroupRecord]] = {}
     for rank, record in ranks.records.items():
         for group in record.groups:
-            groups.setdefault(group.name, {})[rank] = group
+            groups.setdefault((group.backend, group.name), {})[rank] = group
+    groups = {key: aligned(records) for key, records in groups.items()}
+    waiting_in: dict[int, str] = {}
+    for records in groups.values():
+        for rank, group in records.items():
             if call := group.waiting_in:
                 waiting_in.setdefault(rank, _call(call, group.name))
-    faults = [fault for name, group in groups.items() if (fault := _Group(ranks, name, group, waiting_in).fault())]
-    # A rank that is late for one group because it waits in another is a victim of that other.
-    first_hand = [f for f in faults if f.id != "rank-never-called" or not waiting_in.keys() >= set(f.ranks)]
+            elif group.transfers:
+                waiting_in.setdefault(rank, _transfer(group.transfers[0]))
+    faults = []
+    for (_, name), records in groups.items():
+        joined = _Group(ranks, name, records, waiting_in)
+        faults += [fault for fault in (joined.fault(), joined.unmatched_transfer()) if fault]
+    # A rank that is late for one call because it waits in another is a victim of that other.
+    first_hand = [fault for fault in faults if fault.id not in ABSENCES or not waiting_in.keys() >= set(fault.ranks)]
     return surest(first_hand or faults)
 
 
@@ -79,12 +86,32 @@ class _Group:
         is_whole = members and (ranks.numbered or len(records) == len(members))
         return Fault("all-in-collective" if is_whole else "collective-timed-out", (), waits)
 
+    def unmatched_transfer(self) -> Fault | None:
+        """Return the ranks that have no receive under way for another's send, or no send for its receive."""
+        ranks, records = self._ranks, self._records
+        unmatched = []
+        for rank, record in records.items() if ranks.numbered else ():
+            for transfer in record.transfers:
+                counterpart = Transfer("recv" if transfer.operation == "send" else "send", rank)
+                if transfer.peer not in records or counterpart not in records[transfer.peer].transfers:
+                    unmatched.append((rank, transfer))
+        peers = sorted({transfer.peer for _, transfer in unmatched})
+        dead = [peer for peer in peers if peer in ranks.dead]
+        heard = [peer for peer in peers if peer in ranks.records]
+        absent = dead or [peer for peer in heard if peer not in self._waiting_in] or heard
+        if not absent:
+            return None
+        waits = [f"rank {rank} waits in {_transfer(each)}" for rank, each in unmatched if each.peer in absent]
+        clauses = waits[:MOST_CLAUSES]
+        if dead:
+            return Fault("rank-died", tuple(dead), "; ".join([*clauses, f"{ranks.name(dead)} died"]))
+        for peer in absent[:MOST_CLAUSES]:
+            if peer not in self._waiting_in and peer in ranks.places:
+                clauses.append(f"rank {peer} {ranks.places[peer]}")
+        return Fault("transfer-unmatched", tuple(absent), "; ".join(clauses))
+
     def _mismatch(self, made: dict[int, Call]) -> Fault | None:
-        alike: dict[tuple[str, int | None], list[int]] = {}
-        for rank, call in made.items():
-            operation = call.operation.lower().replace("_", "")
-            if operation not in NOT_COMPARED:
-                alike.setdefault((operation, call.elements if operation in EQUAL_INPUTS else None), []).append(rank)
+        alike = sides_of(made)
         if len(alike) < 2:
             return None
         sides = sorted(alike.values(), key=len, reverse=True)
@@ -116,3 +143,7 @@ class _Group:
 def _call(call: Call, group: str) -> str:
     where = "" if group in DEFAULT_GROUPS else f" of group {group}"
     return f"{call.operation or 'collective'} {call.number}{where}"
+
+
+def _transfer(transfer: Transfer) -> str:
+    return f"{transfer.operation} {'to' if transfer.operation == 'send' else 'from'} rank {transfer.peer}"

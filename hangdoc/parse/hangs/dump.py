@@ -11,8 +11,9 @@ from typing import NoReturn
 import msgspec
 
 from hangdoc.libraries.source_files import is_users_file
-from hangdoc.model.collectives import Call, GroupRecord, RankRecord, kept_calls
+from hangdoc.model.collectives import RankRecord
 from hangdoc.model.errors import HangdocError
+from hangdoc.parse.hangs.entries import Entry, group_records
 
 LARGEST = 256 << 20
 PICKLE = re.compile(rb"\x80[\x02-\x05]")
@@ -24,10 +25,12 @@ class Frame(msgspec.Struct):
     line: int
 
 
-class Entry(msgspec.Struct):
+class DumpedEntry(msgspec.Struct):
     process_group: tuple[str, str]
     collective_seq_id: int
     profiling_name: str
+    pg_id: int = 0
+    p2p_seq_id: int = 0
     input_sizes: list[list[int]] = []
     retired: bool = False
     state: str = ""
@@ -42,7 +45,7 @@ class Group(msgspec.Struct):
 
 class Dump(msgspec.Struct):
     version: str
-    entries: list[Entry] = []
+    entries: list[DumpedEntry] = []
     pg_config: dict[str, Group] = {}
 
 
@@ -68,28 +71,23 @@ def read_dump(data: bytes, name: str) -> RankRecord:
     rank = re.search(r"(\d{1,7})(\.[a-z]+)*$", os.path.basename(name))
     if not rank:
         raise HangdocError(f"{name} is a flight recorder's dump, whose name must end in its rank, as in trace_3")
-    calls: dict[str, dict[int, Call]] = {}
-    if not dump.entries or not dump.entries[0].record_id:  # Nothing has been overwritten.
-        calls = {group: {} for group in members}
-    for entry in dump.entries:
-        if not entry.is_p2p:
-            calls.setdefault(entry.process_group[0], {})[entry.collective_seq_id] = _call(entry)
-    groups = (
-        GroupRecord(group, kept_calls(list(own.values())), len(ranks) or None, _unless_all(ranks))
-        for group, own in calls.items()
-        for ranks in [members.get(group, [])]
-    )
+    is_whole = not dump.entries or not dump.entries[0].record_id
+    groups = group_records([_entry(each) for each in dump.entries], members, (), is_whole)
     frames = (frame for entry in dump.entries[-1:] for frame in entry.frames if is_users_file(frame.filename))
     line = next((f"{os.path.basename(frame.filename)}:{frame.line}" for frame in frames), "")
     return RankRecord(tuple(groups), int(rank[1]), line)
 
 
-def _call(entry: Entry) -> Call:
+def _entry(dumped: DumpedEntry) -> Entry:
     # gloo's state is always `scheduled`. NCCL retires a call that has timed out, and so only its state tells.
-    backend, _, operation = entry.profiling_name.rpartition(":")
-    finished = entry.retired if backend == "gloo" else entry.state == "completed"
-    return Call(entry.collective_seq_id, operation, sum(map(math.prod, entry.input_sizes)), finished)
-
-
-def _unless_all(ranks: list[int]) -> tuple[int, ...]:
-    return () if ranks == list(range(len(ranks))) else tuple(ranks)
+    is_gloos = dumped.profiling_name.startswith("gloo:")
+    return Entry(
+        group_id=dumped.pg_id,
+        group=dumped.process_group[0],
+        number=dumped.collective_seq_id,
+        transfer_number=dumped.p2p_seq_id,
+        title=dumped.profiling_name,
+        is_transfer=dumped.is_p2p,
+        finished=dumped.retired if is_gloos else dumped.state == "completed",
+        count_elements=lambda: sum(map(math.prod, dumped.input_sizes)),
+    )

@@ -120,6 +120,12 @@ class TestExamples:
             assert build_parser().parse_args(command[1:]).subcommand in ("run", "watch")
         assert [manifest["kind"] for manifest in manifests] == ["Job", "DaemonSet"]
 
+    def test_the_kubernetes_job_meets_an_eviction_before_it_judges_the_exit_code(self):
+        job, _ = yaml.safe_load_all((EXAMPLES / "kubernetes.yaml").read_text())
+        first = job["spec"]["podFailurePolicy"]["rules"][0]
+
+        assert (first["action"], first["onPodConditions"][0]["type"]) == ("Ignore", "DisruptionTarget")
+
     def test_the_dockerfiles_entry_point(self, jobs):
         [entry] = re.findall(r"^ENTRYPOINT (.*)", (EXAMPLES / "Dockerfile").read_text(), re.MULTILINE)
         program, *words = json.loads(entry)

@@ -1,14 +1,11 @@
 """Hangs beside a GPU, and their healthy twins: cases.py FRAMEWORK CASE."""
 
-import os
 import queue
 import sys
 import threading
 import time
 
-from devices import FOR_EVER, FRAMEWORKS, ON_CPU
-
-QUIET_SECONDS = float(os.environ.get("QUIET_SECONDS", "15"))
+from devices import FOR_EVER, FRAMEWORKS, ON_CPU, QUIET_SECONDS
 
 
 def feed(batches, stop):

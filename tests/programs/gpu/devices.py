@@ -7,6 +7,21 @@ import time
 ON_CPU = os.environ.get("DEVICE") == "cpu"
 TOO_MANY = 1 << 46
 FOR_EVER = 10**6
+QUIET_SECONDS = float(os.environ.get("QUIET_SECONDS", "15"))
+LONG_STEP = 250
+"""By this step hangdoc knows a job's pace."""
+
+
+def torch_device(torch):
+    """Return this rank's device. NCCL lets ranks share a card only if each claims to be on another host."""
+    if ON_CPU:
+        return "cpu"
+    rank, cards = int(os.environ.get("LOCAL_RANK", "0")), torch.cuda.device_count()
+    os.environ.update(NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+    if cards < int(os.environ.get("WORLD_SIZE", "1")):
+        os.environ["NCCL_HOSTID"] = f"rank-{rank}"
+    torch.cuda.set_device(rank % cards)
+    return f"cuda:{rank % cards}"
 
 
 class Timed:
@@ -29,9 +44,7 @@ class Torch(Timed):
         import torch
 
         self.torch = torch
-        self.device = "cpu" if ON_CPU else "cuda:" + os.environ.get("LOCAL_RANK", "0")
-        if not ON_CPU:
-            torch.cuda.set_device(self.device)
+        self.device = torch_device(torch)
         self.weights = torch.ones(64 << 20, device=self.device)
         super().__init__()
 

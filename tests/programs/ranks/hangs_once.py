@@ -1,7 +1,10 @@
-"""A gloo rank. At the launcher's first attempt, rank 1 never comes to the barrier."""
+"""A gloo rank. At the launcher's first attempt, rank 1 never comes to the barrier: it `waits` or `dies`."""
 
 import os
 import queue
+import signal
+import sys
+import time
 
 import torch.distributed
 
@@ -9,6 +12,9 @@ attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT") or os.environ.get("SLURM_
 rank = int(os.environ.get("RANK") or os.environ["SLURM_PROCID"])
 torch.distributed.init_process_group("gloo", f"file://{os.getcwd()}/store{attempt}", rank=rank, world_size=3)
 if (attempt, rank) == ("0", 1):
+    if sys.argv[1] == "dies" and os.fork():  # The child keeps its sockets open, so that the others notice nothing.
+        time.sleep(3)
+        os.kill(os.getpid(), signal.SIGKILL)
     queue.Queue().get()
 torch.distributed.barrier()
 os.write(1, f"finished attempt {attempt}\n".encode())

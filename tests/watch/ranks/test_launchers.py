@@ -52,7 +52,7 @@ def launch(jobs, launcher, fault, restarts=False):
     worker = shlex.join([python, str(PROGRAMS / "ranks/gloo_worker.py"), fault])
     jobs.script("127.0.0.1 localhost\n10.77.0.1 node\n", "hosts")
     if restarts:
-        worker = shlex.join([python, str(PROGRAMS / "ranks/hangs_once.py")])
+        worker = shlex.join([python, str(PROGRAMS / "ranks/hangs_once.py"), fault])
     if launcher == "torchrun":
         again = "--max-restarts 2" * restarts
         command = f"{python} -m torch.distributed.run --nproc-per-node 3 {again} --no-python hangdoc run -- {worker}"
@@ -71,6 +71,8 @@ def launch(jobs, launcher, fault, restarts=False):
             command = f"{START_SLURM}\nsbatch -o job.log {ROOT}/examples/requeue.sbatch {worker}\n{AWAIT_THE_QUEUE}"
     path = f"{os.path.dirname(HANGDOC)}:{os.environ['PATH']}:/usr/sbin"
     variables = os.environ | {"PATH": path, "HANGDOC_STALL": "4", "HANGDOC_GRACE": "1"}
+    if launcher == "srun":
+        variables["WORLD_SIZE"] = "3"  # Many batch scripts export this, and no RANK.
     namespaces = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--uts"]
     return jobs.start(*namespaces, "bash", "-c", f"{HOST}\n{command}\nexit $?", env=variables)
 
@@ -99,9 +101,9 @@ class TestLauncher:
         assert (status(job), job.output.count("finished"), reports(jobs)) == (0, 3, []), job.output
 
 
-@pytest.mark.parametrize("launcher", ["torchrun", "srun"])
-def test_the_launcher_starts_again_what_hangdoc_has_ended(jobs, launcher):
-    job = launch(jobs, launcher, "", restarts=True)
+@pytest.mark.parametrize(("launcher", "fault"), [("torchrun", "waits"), ("srun", "waits"), ("srun", "dies")])
+def test_the_launcher_starts_again_what_hangdoc_has_ended(jobs, launcher, fault):
+    job = launch(jobs, launcher, fault, restarts=True)
 
     assert (status(job, 400), job.output.count("finished attempt 1")) == (0, 3), job.output
     assert [report["verdict"] for report in reports(jobs)] == ["hung"]
