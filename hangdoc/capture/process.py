@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hangdoc.capture import pthreads, ranks
 from hangdoc.capture.alarms import alarm_of
+from hangdoc.capture.cpython.borrowing import thread_borrows
 from hangdoc.capture.cpython.digest import digest
 from hangdoc.capture.cpython.file_names import with_file_names
 from hangdoc.capture.cpython.interpreter import Interpreter
@@ -136,6 +137,7 @@ def look_at(stat: procfs.Stat, sharing: Sharing, before: Reading | None) -> Read
         socket_peers=tuple(sorted({peer for channel in sockets for peer in channel.peers} - {pid})),
         outside_sockets=any(channel.kind == "socket" and channel.outside for channel in sockets),
         listens=any(channel.kind == "listener" for channel in sockets),
+        clients=sharing.clients(sockets),
         uncaught=uncaught,
         blind=blind,
         inner_pid=next((inner for inner, ours in tids.items() if ours == pid != inner), None),
@@ -189,7 +191,7 @@ def _thread(
         from hangdoc.capture.cpython.timeouts import waits_without_timeout
 
         thread = replace(thread, no_timeout=waits_without_timeout(interpreter, tid))
-    return replace(thread, daemon=interpreter.is_daemon(tid))
+    return replace(thread, daemon=interpreter.is_daemon(tid), borrows=thread_borrows(interpreter, tid, frames))
 
 
 def _own_thread_ids(pid: int, tasks: dict[int, Task], status: dict[str, str]) -> dict[int, int]:

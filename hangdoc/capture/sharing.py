@@ -1,5 +1,6 @@
 """What a job's processes share with each other and with the outside: pipes, sockets, file locks and memory."""
 
+import math
 import os
 import stat
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from hangdoc.linux import procfs
 from hangdoc.linux.sockets import Socket, read_sockets
-from hangdoc.model.snapshot import Channel
+from hangdoc.model.snapshot import Channel, Clients
 
 TERMINALS = ("/dev/tty", "/dev/pts/", "/dev/console")
 DEVICES = {
@@ -92,6 +93,17 @@ class Sharing:
         targets = (target for fd, target in self.descriptors[pid].items() if fd > 2 and target.startswith("socket:"))
         return [self._socket_channel(target) for target in targets]
 
+    def clients(self, sockets: list[Channel]) -> Clients | None:
+        """Return how these sockets of one process stand with its clients, or None if it has none."""
+        accepted = [self._sockets[each.name] for each in sockets if each.client]
+        queued = sum(self._sockets[each.name].queued for each in sockets if each.kind == "listener")
+        if not (accepted or queued):
+            return None
+        ages = [(each.heard, math.inf if each.spoke is None else each.spoke) for each in accepted]
+        waited = [heard for heard, spoke in ages if heard is not None and heard < spoke]
+        answered = sum(heard is None or spoke < heard for heard, spoke in ages)
+        return Clients(len(accepted), answered, len(waited), max(waited, default=0.0), queued)
+
     def socket_bytes(self, pid: int) -> dict[str, int]:
         """Return the bytes that each of a process's TCP sockets has moved, apart from those connected to itself."""
         own = set(self.descriptors[pid].values())
@@ -146,7 +158,14 @@ class Sharing:
         far = f"socket:[{known.peer}]" if known and known.peer else ""
         peers, outside = self._split({pid for pid, _ in self._holders.get(far, [])})
         metered = not outside or bool(known and known.moved is not None)
-        return Channel("socket", target, peers, outside, metered, far)
+        accepted = bool(known and known.ends and known.ends[0][1] in self._ports)
+        return Channel("socket", target, peers, outside, metered, far, client=accepted and outside)
+
+    @cached_property
+    def _ports(self) -> set[int]:
+        """The TCP ports on which the job listens."""
+        own = (each for target, each in self._sockets.items() if each.listens and target in self._holders)
+        return {each.ends[0][1] for each in own if each.ends}
 
     @cached_property
     def _event_ids(self) -> dict[tuple[int, int], str | None]:

@@ -25,11 +25,13 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.format == "json":
         print(msgspec.json.encode({"jobs": jobs}).decode())
         return 0
-    rows = [("PID", "USER", "VERDICT", "QUIET FOR", "PROCESSES", "OOM SOURCES", "STEP", "RATE", "JOB")]
+    rows = [("PID", "USER", "VERDICT", "QUIET FOR", "PROCESSES", "OOM SOURCES", "STEP", "RATE", "REQUESTS", "JOB")]
     for job in jobs:
         facts = (job.pid, _name(job.user), job.verdict, format_duration(job.stalled_for), job.processes)
         pace = (str(job.step), format_rate(job.rate)) if job.rate else ("-", "-")
-        rows.append((*map(str, facts), ",".join(job.sources), *pace, plain(job.name)))  # type: ignore[arg-type]
+        oldest = f", up to {format_duration(job.oldest_request_seconds or 0)}" if job.requests else ""
+        requests = "-" if job.requests is None else f"{job.requests}{oldest}"
+        rows.append((*map(str, facts), ",".join(job.sources), *pace, requests, plain(job.name)))  # type: ignore[arg-type]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
     print("\n".join(lines) if jobs else "The daemon is running, and watches no job.")

@@ -12,17 +12,19 @@ from hangdoc.diagnose.verdict.devices import may_work_alone
 from hangdoc.diagnose.verdict.evidence import Inquiry
 from hangdoc.diagnose.verdict.judge import Judgement, judge_job
 from hangdoc.diagnose.verdict.live import has_slept
+from hangdoc.diagnose.verdict.servers import WorkInHand
 from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.snapshot import Process, Snapshot, Wait
 
-RULES_OF_FAULTS = ("ring", "stranger", "fault")
+RULES_OF_FAULTS = ("ring", "stranger", "fault", "server-ring", "server-fault")
 
 
 class Assessment:
     def __init__(self, snapshot: Snapshot, catalogue: Catalogue) -> None:
         self.job, self._catalogue = Job(snapshot, catalogue.bystanders), catalogue
         self.judgement = judge_job(Inquiry(self.job, catalogue))
+        self.work = self.judgement.work or WorkInHand(self.judgement.evidence.inquiry)
 
     @cached_property
     def outline(self) -> Diagnosis:
@@ -56,7 +58,7 @@ class Assessment:
 
     @cached_property
     def wanted(self) -> wanted.Wanted:
-        return wanted.Wanted(self.judgement.evidence, lambda: self._worst_case.evidence)
+        return wanted.Wanted(self.judgement.evidence, self.work, lambda: self._worst_case.evidence)
 
     @property
     def suspect_for(self) -> float | None:
@@ -69,6 +71,17 @@ class Assessment:
         """Seconds until the verdict could turn graver with nothing happening in the job."""
         worst = self._worst_case
         return min(self.judgement.may_change_in, math.inf if worst.is_stuck else worst.may_change_in)
+
+    @property
+    def has_work_in_hand(self) -> bool | None:
+        """None if the job is no server, or if an event loop may have taken a request since its tasks were read."""
+        processes = self.job.processes
+        if self.work.requests or self.work.count:
+            return True
+        if not any(process.listens for process in processes.values()):
+            return None
+        loops = (processes[pid] for pid in self.job.with_event_loops())
+        return None if any(each.clients and (each.tasks is None or each.tasks_age) for each in loops) else False
 
     @property
     def others_matter(self) -> bool:

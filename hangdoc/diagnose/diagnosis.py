@@ -10,6 +10,7 @@ from hangdoc.diagnose.assessment import Assessment
 from hangdoc.diagnose.collectives.findings import with_logs, with_recorders
 from hangdoc.diagnose.explain import chain
 from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
+from hangdoc.diagnose.explain.requests import with_requests
 from hangdoc.diagnose.matching import fingerprint, wording
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.matching.match_scope import world_of
@@ -78,6 +79,8 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
     if len(diagnosis.findings) == len(shortage) and job.nodes:
         found = wording.unexplained(job, first or scope.nodes or job.nodes, judgement.stalled_for)
         diagnosis = structs.replace(diagnosis, findings=(found, *shortage))
+    if judgement.jam:
+        diagnosis = with_requests(diagnosis, assessment.work, judgement.jam)
     return fingerprint.of_hang(diagnosis, next(iter(matches), None), ring, first)
 
 

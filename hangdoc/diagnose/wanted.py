@@ -1,11 +1,13 @@
 """Say which threads and processes are worth a closer reading than a look gives."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
 from hangdoc.diagnose.verdict.graph import Dependencies
 from hangdoc.diagnose.verdict.judge import starts
+from hangdoc.diagnose.verdict.servers import WorkInHand
 
 MOST_STEPPERS = 16
 MOST_FOLLOWED = 64
@@ -17,10 +19,10 @@ ThreadId = tuple[int, int]
 
 
 class Wanted:
-    def __init__(self, evidence: Evidence, worst_case: Callable[[], Evidence]) -> None:
+    def __init__(self, evidence: Evidence, work: WorkInHand, worst_case: Callable[[], Evidence]) -> None:
         """`worst_case` gives the evidence as it would be if no thread could reach anything."""
         self._evidence, self._inquiry, self._job = evidence, evidence.inquiry, evidence.job
-        self._worst_case = worst_case
+        self._work, self._worst_case = work, worst_case
 
     def processes(self) -> list[int]:
         """Return the processes that the verdict depends on, those nearest the main thread first."""
@@ -31,10 +33,15 @@ class Wanted:
         """Return the threads whose progress counts as the job's."""
         return self._movers(self._evidence.dependencies)
 
+    def busy_beside_requests(self) -> list[ThreadId]:
+        """Return the threads that compute, in a server whose requests have waited for `--stall`."""
+        return [(node.pid, node.thread.tid or 0) for node in self._work.computing] if self._work.overdue else []
+
     def steppers(self) -> list[int]:
         """Return the processes whose steps could speak for the job, since it is known to wait for them."""
         graph, first = self._inquiry.graph, starts(self._inquiry)[:MOST_STEPPERS]
         awaited = (node for start in first for node in graph.awaited_with_writers(self._job, start))
+        awaited = chain(awaited, self._work.pollers)
         pids = (node.pid for node in awaited if node.is_main and node.process.python and not node.in_background)
         return list(dict.fromkeys(pids))[:MOST_STEPPERS]
 
@@ -67,7 +74,12 @@ class Wanted:
 
     def blocked_threads(self) -> list[Node]:
         """Return those that may pass a wake-up on, or else that may tie the wait to a fault."""
-        evidence, graph = self._evidence, self._inquiry.with_strangers
+        start = self._worst_case().start  # It may be a child, while the parent only reads that child's heartbeat.
+        own = self._blocked_for(self._evidence)
+        return own if start == self._evidence.start else own + self._blocked_for(Evidence(self._inquiry, start))
+
+    def _blocked_for(self, evidence: Evidence) -> list[Node]:
+        graph = self._inquiry.with_strangers
         blocked = [node for node in graph.dependencies(evidence.start).nodes if _can_be_walked(node)]
         if not evidence.wakers and (evidence.strangers or evidence.users_beside) and not evidence.fault:
             return blocked

@@ -1,3 +1,5 @@
 library: aiohttp
 packages: [aiohttp]
-roles: {request: [{frames: '/aiohttp/web_protocol\.py:_handle_request$'}]}
+roles:
+  request: [{frames: '/aiohttp/web_protocol\.py:_handle_request$'}]
+  stream: [{frames: '/aiohttp/web_ws\.py:'}]

@@ -2,7 +2,7 @@
 library: others
 packages:
   [accelerate, anyio, boto3, botocore, datasets, fasteners, filelock, fsspec, h5py, httpcore, httpx, huggingface_hub,
-   lightgbm, loguru, numba, numpy, pandas, PIL, polars, redis, requests, scipy, sklearn, sqlalchemy, threadpoolctl,
-   transformers, triton, urllib3, vllm, xgboost]
+   lightgbm, loguru, numba, numpy, pandas, PIL, polars, requests, scipy, sklearn, sqlalchemy, threadpoolctl,
+   transformers, triton, urllib3, xgboost]
 distributions: accelerate|numpy|transformers
 variables: 'MKL_\w+|SLURM_(JOB_ID|NTASKS|NNODES|PROCID)'

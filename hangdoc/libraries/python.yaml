@@ -11,6 +11,7 @@ roles:
     - frames: '(^|/)(pdb|cmd)\.py:(interaction|_?cmdloop)$'
     - at: '(^|/)code\.py:(raw_input|interact)$|/_pyrepl/'
     - at: '(^|/)socketserver\.py:serve_forever$'
+  request: [{frames: '/(http/server\.py:handle_one_request|wsgiref/handlers\.py:run)$'}]
   awaits-result: [{calls: '/queues?\.py:join\b'}]
   event-wait: [{calls: '/threading\.py:wait > wait$'}, {at: '/asyncio/locks\.py:wait$'}]
   event-loop: [{at: '/asyncio/base_events\.py:_run_once$|/asyncio/runners\.py:run$', wait: [poll]}]

@@ -35,7 +35,11 @@ Role = Literal[
     "starts-a-worker",
     "shell",
     "kernel",  # It is the main thread of a notebook's kernel.
-    "request",  # It is an asyncio task that a server runs for one request.
+    "request",  # It is a thread or an asyncio task in which a server handles one request, which may be a long poll.
+    "call",  # The same for work that is meant to end by itself, such as a task from a queue.
+    "stream",  # Its request is for a WebSocket, or for an answer that comes in pieces.
+    "awaits-message",  # However it spins, it only waits for another process of its engine.
+    "supervisor",  # It starts a new worker in place of one that has ended, and its other workers serve meanwhile.
     "exiting",
     "past-python",  # The interpreter is gone, so its missing stacks are no missing evidence.
     # No file has rules for the rest, which follow from other facts.

@@ -1,2 +1,5 @@
 library: uvicorn
-roles: {request: [{frames: '/uvicorn/protocols/[^:\n]*:run_asgi$'}]}
+roles:
+  request: [{frames: '/uvicorn/protocols/[^:\n]*:run_asgi$'}]
+  stream: [{frames: '/uvicorn/protocols/websockets/'}]
+  supervisor: [{at: '/uvicorn/supervisors/multiprocess\.py:'}]

@@ -19,9 +19,9 @@ TIME_WAIT, CLOSE, CLOSE_WAIT, LISTEN = 6, 7, 8, 10
 STATES = 0xFFF & ~(1 << TIME_WAIT)
 INET_DIAG_INFO, UNIX_DIAG_PEER, UDIAG_SHOW_PEER = 2, 2, 4
 HEADER = struct.Struct("=IHHII")
-INET_MESSAGE = struct.Struct("=xBxx2s2s16s16s12x16xI")  # state, ports, addresses, inode
+INET_MESSAGE = struct.Struct("=xBxx2s2s16s16s12x4xI8xI")  # state, ports, addresses, queue, inode
 UNIX_MESSAGE = struct.Struct("=xxBxI8x")  # state, inode
-TCP_BYTES = struct.Struct("=120xQQ")  # tcpi_bytes_acked, tcpi_bytes_received
+TCP_INFO = struct.Struct("=44xI4xI64xQQ")  # tcpi_last_data_sent and _recv, tcpi_bytes_acked and _received
 IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
 
 
@@ -30,10 +30,16 @@ class Socket(NamedTuple):
     peer: int | None
     """The inode of the other end, if that is in the same network namespace."""
     moved: int | None = None
-    """Bytes sent and received. Known for TCP only, as are the next two fields."""
+    """Bytes sent and received. Known for TCP only, as are the fields below."""
     ends: tuple[tuple[bytes, int], tuple[bytes, int]] | None = None
     """Its own address and port, and its peer's."""
     closed: bool = False
+    queued: int = 0
+    """For a listener, the connections that have yet to be accepted."""
+    heard: float | None = None
+    """Seconds since it last received data, if it has."""
+    spoke: float | None = None
+    """Seconds since it last sent data, if it has. Both count in the kernel's ticks of up to 10 ms."""
 
 
 def read_sockets(pid: int) -> dict[int, Socket]:
@@ -90,18 +96,23 @@ def _tcp_sockets(netlink: socket.socket) -> Iterator[tuple[int, Socket]]:
     for family in (socket.AF_INET, socket.AF_INET6):
         request = struct.pack("=BBBxI48x", family, socket.IPPROTO_TCP, 1 << INET_DIAG_INFO - 1, STATES)
         for message in _dump(netlink, request):
-            state, port, peer_port, *addresses, inode = INET_MESSAGE.unpack_from(message)
+            state, port, peer_port, *addresses, queue, inode = INET_MESSAGE.unpack_from(message)
             address, peer_address = (a[12:] + bytes(12) if a.startswith(IPV4_IN_IPV6) else a for a in addresses)
-            info = _attribute(message[INET_MESSAGE.size :], INET_DIAG_INFO)
-            moved = sum(TCP_BYTES.unpack_from(info)) if len(info) >= TCP_BYTES.size else None
-            inodes[address, port, peer_address, peer_port] = inode
-            rows.append((inode, state, (peer_address, peer_port, address, port), moved))
-    for inode, state, mirrored, moved in rows:
-        far, near = ((mirrored[at], int.from_bytes(mirrored[at + 1], "big")) for at in (0, 2))
-        yield (
-            inode,
-            Socket(state == LISTEN, inodes.get(mirrored) or None, moved, (near, far), state in (CLOSE, CLOSE_WAIT)),
-        )
+            ends = (address, int.from_bytes(port, "big")), (peer_address, int.from_bytes(peer_port, "big"))
+            found = Socket(state == LISTEN, None, None, ends, state in (CLOSE, CLOSE_WAIT), queue * (state == LISTEN))
+            inodes[ends] = inode
+            rows.append((inode, ends, _with_traffic(found, _attribute(message[INET_MESSAGE.size :], INET_DIAG_INFO))))
+    for inode, (near, far), found in rows:
+        yield inode, found._replace(peer=inodes.get((far, near)) or None)
+
+
+def _with_traffic(found: Socket, info: bytes) -> Socket:
+    if len(info) < TCP_INFO.size:
+        return found
+    since_sent, since_received, sent, received = TCP_INFO.unpack_from(info)
+    # The opening and the closing of a connection each count as a byte.
+    heard, spoke = since_received / 1000 if received > 1 else None, since_sent / 1000 if sent > 1 else None
+    return found._replace(moved=sent + received, heard=heard, spoke=spoke)
 
 
 def _unix_sockets(netlink: socket.socket) -> Iterator[tuple[int, Socket]]:

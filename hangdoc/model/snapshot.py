@@ -78,6 +78,8 @@ class Channel(Record, frozen=True):
     """Whether this process holds the other end in non-blocking mode, as one that a signal handler writes to must be."""
     output: bool = False
     """Whether the other end is another watched process's standard output or error."""
+    client: bool = False
+    """Whether it is a TCP connection that the job has accepted from outside."""
 
 
 class Wait(Record, frozen=True):
@@ -122,6 +124,10 @@ class Activity(Record, frozen=True):
     """Whether it spins in a GPU's driver, which is how a thread waits for the device."""
     chatter_for: float = 0.0
     """Seconds for which it has moved by nothing but small messages on sockets, which may be another thread's."""
+    here_for: float | None = None
+    """Seconds since it was first found in this place. It is None if it was there when the watch began."""
+    rests_here: bool | None = None
+    """Whether it has been found here while its server had nothing in hand. None: it was never found waiting then."""
 
 
 class Thread(Record, frozen=True):
@@ -140,6 +146,8 @@ class Thread(Record, frozen=True):
     """Whether it was in its present wait when the others' reach was read, so that theirs says if they can end it."""
     no_timeout: bool = False
     """Whether it is in a wait that a library hides, and that was read to have no timeout."""
+    borrows: bool = False
+    """Whether it waits to take from a queue in a function that also puts on one, as for a replica or a reply."""
 
 
 class Task(Record, frozen=True):
@@ -161,7 +169,8 @@ class Task(Record, frozen=True):
     abandoned: bool = False
     """Whether its future is one that nothing else refers to, or that a task which failed had within reach."""
     no_timeout: bool = False
-    """As for a thread."""
+    borrows: bool = False
+    """Both are as for a thread."""
     alike: int = 1
     """How many tasks with these frames and this wait it stands for."""
     unchanged_for: float = 0.0
@@ -173,6 +182,22 @@ class Alarm(Record, frozen=True):
 
     due_in: float | None = None
     """Seconds until it goes off, where that can be told."""
+
+
+class Clients(Record, frozen=True):
+    """The TCP connections that a process has accepted from outside the job."""
+
+    connections: int = 0
+    answered: int = 0
+    """Those on which the process spoke last."""
+    unanswered: int = 0
+    """Those on which the client did. Where both spoke in the same tick, a connection is neither."""
+    oldest: float = 0.0
+    """Seconds for which the oldest of those has had no answer."""
+    queued: int = 0
+    """Connections that wait to be accepted. Workers that share a listener all have the same."""
+    served: float | None = None
+    """Seconds since the oldest unanswered connection last gave way to another, or to none."""
 
 
 class Gpu(Record, frozen=True):
@@ -302,6 +327,9 @@ class Process(Record, frozen=True):
     """What PyTorch's flight recorder held at its latest reading."""
     pace: Pace | None = None
     traced_by_parent: bool = False
+    clients: Clients | None = None
+    tasks_age: float = 0.0
+    """Seconds since `tasks` were read."""
 
 
 class Event(Record, frozen=True):

@@ -18,6 +18,7 @@ TRACING_TICK = 10_000_000
 """A sandbox counts no slices, and now and then charges a whole tick of this many nanoseconds for such a stop."""
 SPIN_PLACES = 6
 MOST_PLACES = 20_000
+MOST_RESTING_PLACES = 200
 
 
 @dataclass
@@ -47,6 +48,12 @@ class ThreadPast:
     computing: bool = False
     interrupted: bool = False
     """hangdoc has stopped it since the last look, and the kernel counts that as a wait."""
+    daemon: bool | None = None
+    """A look cannot always read that of a thread that runs."""
+    arrived: float | None = None
+    """It has had the same Python frames ever since."""
+    resting_places: frozenset[int] = frozenset()
+    """Hashes of the frames in which it was found while its server had nothing in hand."""
 
     @property
     def progressed(self) -> float:
@@ -66,7 +73,7 @@ class ProcessActivity:
         threads = {thread.tid: thread for thread in look.process.threads}
         for counts in look.counts:
             thread = threads[counts.tid]
-            self.threads[counts.tid] = past = ThreadPast(counts, thread.wait, thread.frames)
+            self.threads[counts.tid] = past = ThreadPast(counts, thread.wait, thread.frames, daemon=thread.daemon)
             if counts.blocked_for is not None:
                 past.last_scheduled = self._timeline.now - counts.blocked_for
             self._places.add(_place(thread))
@@ -100,7 +107,20 @@ class ProcessActivity:
         if past.chatted is not None and (surely is None or past.chatted > surely):
             moved, chatter_for = age(past.chatted), age(surely or 0.0) or 0.0
         in_driver = past.spinning and past.in_driver
-        return Activity(age(past.ran), age(past.computed), moved, past.spinning, blocked_for, in_driver, chatter_for)
+        rests_here = not past.resting_places.isdisjoint(past.steady_in) if past.resting_places else None
+        figures = (past.spinning, blocked_for, in_driver, chatter_for, age(past.arrived), rests_here)
+        return Activity(age(past.ran), age(past.computed), moved, *figures)
+
+    def note_rest(self, busy_at: float | None) -> None:
+        """Remember where the threads are, since the server has nothing in hand. It last had at `busy_at`.
+
+        One that has not moved since then may be stuck on a request whose client has given up.
+        """
+        for past in self.threads.values():
+            is_settled = past.wait.kind != "running" or past.steady_since not in (None, self._timeline.now)
+            if is_settled and (busy_at is None or past.progressed > busy_at):
+                earlier = past.resting_places if len(past.resting_places) < MOST_RESTING_PLACES else frozenset()
+                past.resting_places = earlier | past.steady_in
 
     def _discount_stops(self, look: ProcessLook) -> None:
         """Keep the next look from taking what this one cost a thread for that thread's own work."""
@@ -145,10 +165,12 @@ class ProcessActivity:
             self._places.add(_place(thread))
         did_io = bool(effort.read or effort.written)
         self._note_steadiness(past, thread, counts, effort.burning and effort.ran, did_io)
+        past.daemon = past.daemon if thread.daemon is None else thread.daemon
+        past.arrived = past.arrived if same_frames else now
         past.frames, past.interrupted, past.counts = thread.frames, False, counts
         if past.spinning:
             past.wait = Wait("running")
-        elif not between_waits:
+        elif not between_waits and (effort.ran or not past.wait.holder_gone):  # A new thread may have the holder's id.
             past.wait = thread.wait
 
     def _note_steadiness(

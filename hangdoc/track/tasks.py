@@ -15,10 +15,12 @@ class TrackedTasks:
         self._first_seen: dict[object, float] = {}
         self._held: dict[int, Wait] = {}
         self.latest: tuple[Task, ...] | None = None
+        self.read_at: float | None = None
         self.gaps: tuple[str, ...] = ()
 
     def note(self, look: TaskLook) -> None:
         now, tasks = self._timeline.now, look.tasks or ()
+        self.read_at = now
         self._first_seen = {key: self._first_seen.get(key, now) for key in map(_place, tasks)}
         aged = tuple(replace(task, unchanged_for=round(now - self._first_seen[_place(task)], 1)) for task in tasks)
         self.latest, self._held, self.gaps = None if look.tasks is None else aged, look.held, look.gaps

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLook, Unwound
 from hangdoc.model.reach import Handler, ProcessReach, Reach, union
-from hangdoc.model.snapshot import Alarm, Frame, Process, Thread
+from hangdoc.model.snapshot import Alarm, Clients, Frame, Process, Thread
 from hangdoc.track.activity import ProcessActivity
 from hangdoc.track.pace import TrackedPace
 from hangdoc.track.signs import Interval
@@ -39,6 +39,7 @@ class TrackedProcess:
         self._sought: dict[int | None, tuple[Frame, ...]] = {}
         """The Python frames of the threads that are still in the wait in which the reading of reach found them."""
         self._caught_at_reach: tuple[str, ...] = ()
+        self._served_at: float | None = None
 
     def note_look(self, look: ProcessLook, interval: Interval | None) -> None:
         """`interval` is None at the job's first look."""
@@ -48,6 +49,7 @@ class TrackedProcess:
             main = next((counts for counts in look.counts if counts.tid == self.pid), None)
             at_rest = main and main.state != "R" and main.counters == self.usage.main
             ran_at = self.usage.main_ran_at if at_rest else None
+            self._note_clients(before.clients or Clients(), look.process.clients or Clients(), interval.seconds)
             self._activity.update(look, interval._replace(traced=self._traced), ran_at)
         else:
             self._activity.start(look)
@@ -93,6 +95,9 @@ class TrackedProcess:
             for thread in self.seen.threads
             if thread.tid and thread.tid in native.stacks
         }
+
+    def note_rest(self, busy_at: float | None) -> None:
+        self._activity.note_rest(busy_at)
 
     def note_woken(self) -> None:
         if past := self._activity.threads.get(self.pid):
@@ -152,11 +157,17 @@ class TrackedProcess:
             alarm=seen.alarm or alarm,
             unwound=self._was_unwound,
             tasks=self.tasks.latest,
+            tasks_age=self._timeline.age(self.tasks.read_at) or 0.0,
+            clients=seen.clients and replace(seen.clients, served=self._timeline.age(self._served_at)),
             age=self._timeline.age(self.started_at),
             losing_workers_for=losing_workers_for,
             collectives=self.collectives.record,
             pace=self.pace.pace(curves),
         )
+
+    def _note_clients(self, before: Clients, now: Clients, seconds: float) -> None:
+        if before.unanswered and now.oldest < before.oldest + seconds / 2:
+            self._served_at = self._timeline.now
 
     def _pass_on_reach(self, before: Process) -> None:
         """Give a thread that has taken another's place, as a renewed timer does, the reach of all that could start it.
@@ -200,6 +211,7 @@ class TrackedProcess:
             frames=known[0].frames if known else thread.frames,
             wait=self.tasks.with_holder(thread.tid, past.wait if past else thread.wait),
             activity=self._activity.of(thread.tid),
+            daemon=past.daemon if past and thread.frames else thread.daemon,
             reach=self._reaches.get(thread.tid),
             sought=thread.tid in self._sought,
         )

@@ -56,6 +56,7 @@ class Tracker:
         self._driver_log: tuple[HangLine, ...] = ()
         self._lost_ranks: dict[int, float] = {}
         self._end: JobEnd | None = None
+        self._busy_at: float | None = None
 
     def add(self, seen: Observation) -> None:
         match seen:
@@ -99,6 +100,14 @@ class Tracker:
         """Return whether the job has reported a failure since this was last asked, or since the last look."""
         news, self._has_news = self._has_news, False
         return news
+
+    def note_work_in_hand(self, has_any: bool) -> None:
+        """Learn where a server's threads rest, from a look that is known to show work in hand, or none."""
+        if has_any:
+            self._busy_at = self.timeline.now
+        else:
+            for process in self.processes.values():
+                process.note_rest(self._busy_at)
 
     def overdue_steps(self) -> set[tuple[int, int]]:
         """Return the PID and the number of each step that is overdue."""

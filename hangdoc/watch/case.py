@@ -1,6 +1,7 @@
 """All that is known of one job and all that has been done about it. A live watch and a replay both go through this."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,12 +25,19 @@ class Step:
     action: Action
 
 
+class InHand(NamedTuple):
+    requests: int
+    oldest: float
+
+
 class Case:
     """Like the tracker and the policy that it joins, it reads no clock and does no I/O."""
 
     def __init__(self, tracker: Tracker, settings: Settings, catalogue: Catalogue) -> None:
         self.tracker, self.settings, self.catalogue = tracker, settings, catalogue
         self.done = Done()
+        self.in_hand: InHand | None = None
+        """What the latest look showed, if the job has ever shown itself to be a server."""
         self._assessment: Assessment | None = None
 
     def add(self, seen: Observation) -> None:
@@ -63,6 +71,10 @@ class Case:
     def _of_living_job(self) -> tuple[Diagnosis, Circumstances]:
         assessment = self.assess()
         snapshot, outline = assessment.job.snapshot, assessment.outline
+        if (has_work := assessment.has_work_in_hand) is not None:
+            self.tracker.note_work_in_hand(has_work)
+        if has_work is not None or self.in_hand:
+            self.in_hand = InHand(assessment.work.count, assessment.work.oldest)
         # Signatures cost time and memory, and the policy needs a stall's place only when it is about to report.
         may_report = outline.verdict in ALARMING and self.done.stage in ("captured", "asked")
         diagnosis = diagnose(snapshot, self.catalogue) if may_report else outline

@@ -81,7 +81,8 @@ class Examiner:
                 self._read_steps()
             assessment = self.case.assess()
             self._steppers = assessment.wanted.steppers()
-            self._read_tasks(self._task_plan.due(assessment.job, look.at, assessment.outline.stalled_for))
+            quiet, suspect_for = assessment.outline.stalled_for, assessment.work.suspect_for
+            self._read_tasks(self._task_plan.due(assessment.job, look.at, quiet, suspect_for))
             if self._read_reach():
                 break
         assessment = self.case.assess()

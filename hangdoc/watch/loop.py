@@ -146,10 +146,12 @@ class Watch:
     def _glance(self, same_rhythm: bool) -> str:
         """Return the sign of life that makes a look needless, if there is one.
 
-        Of several processes any may be stuck, and only a look tells.
+        Of several processes or requests any may be stuck, and only a look tells.
         """
         settings, examiner = self._settings, self._examiner
         if settings.mode == "attach" or settings.progress or settings.progress_file or len(self._tracker.processes) > 1:
+            return ""
+        if any(process.seen.clients for process in self._tracker.processes.values()):
             return ""
         if self._verdict == "working" and self._glances < MOST_GLANCES and examiner.glance():
             return "the main thread keeps being woken"

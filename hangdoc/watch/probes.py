@@ -8,14 +8,16 @@ MOST_PROBES = 16
 
 
 def possible_spinners(tracker: Tracker, assessment: Assessment) -> list[ThreadId]:
-    """Return the threads that make a job `working`, if every one of them could be a spin; otherwise none."""
+    """Return the threads that make a job or a server's engine work, if every one could be a spin; otherwise none."""
     snapshot = assessment.job.snapshot
-    if assessment.outline.verdict != "working" or not snapshot.observed:
-        return []
 
     def may_spin(thread: ThreadId) -> bool:
         return tracker.processes[thread[0]].may_spin(thread[1], snapshot.stall)
 
+    if (serving := assessment.wanted.busy_beside_requests()) and all(map(may_spin, serving)):
+        return serving[:MOST_PROBES]
+    if assessment.outline.verdict != "working" or not snapshot.observed:
+        return []
     # Ranks that spin in step with each other are each judged alone, and the verdict is about one of them.
     ranks = filter(may_spin, ((pid, pid) for pid in assessment.wanted.own_ranks()))
     movers = list(dict.fromkeys([*assessment.wanted.movers(), *ranks]))

@@ -89,3 +89,17 @@ def test_the_tick_that_a_sandbox_may_charge_for_a_capture_is_not_progress():
 @pytest.mark.parametrize("after", [{"ticks": 2}, {"ticks": 1, "holder": 9}, {"ticks": 1, "line": 4}], ids=str)
 def test_more_time_or_another_wait_after_a_capture_is_progress(after):
     assert has_moved(sandboxed_waiter(0), sandboxed_waiter(**after), captured=True)
+
+
+def test_a_lock_whose_holder_is_gone_stays_so_when_a_new_thread_gets_the_holders_id():
+    def waiting(wait, slices):
+        return ProcessLook(Process(PID, (Thread(PID, (), wait=wait),)), (ThreadCounts(PID, "S", (0, slices)),), {})
+
+    activity, interval = ProcessActivity(Timeline()), Interval(1.0, printed=0, connected=False)
+    activity.start(waiting(Wait("rlock", holder_gone=True), 0))
+    found = []
+    for slices in (0, 1):
+        activity.update(waiting(Wait("rlock", holder=8), slices), interval, None)
+        found.append(activity.threads[PID].wait.holder)
+
+    assert found == [None, 8]

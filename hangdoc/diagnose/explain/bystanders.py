@@ -20,6 +20,8 @@ def spared_by(judgement: Judgement) -> str:
     """Return a sentence that names the thread or process because of which a `stalled` job is not called hung."""
     evidence, rule = judgement.evidence, judgement.rule.id
     moving = [(node, "still moves") for node in evidence.dependencies.nodes if evidence.is_recent(node.last_progress)]
+    if judgement.jam:
+        return f"What {who(evidence.job, judgement.jam.thread)} waits for may yet come."
     if rule == "overdue-step" and evidence.overdue:
         return f"What {who(evidence.job, evidence.overdue.node)} waits for may yet come."
     if rule == "deadline" and evidence.deadline:

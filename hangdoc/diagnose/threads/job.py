@@ -8,6 +8,7 @@ from hangdoc.diagnose.threads.pools import Pools
 from hangdoc.diagnose.threads.roles import Role, Roles, knowledge
 from hangdoc.diagnose.threads.stacks import Stack, Stacks, users_line
 from hangdoc.libraries.hidden_waits import pool_of
+from hangdoc.libraries.source_files import is_asyncio_file
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.snapshot import Event, Process, Snapshot, Task, Thread, Wait, WaitKind
 
@@ -199,6 +200,16 @@ class Job:
         """Return the thread that runs a task's event loop."""
         return self._by_id.get((node.pid, node.task.loop)) if node.task else None
 
+    def with_event_loops(self) -> list[int]:
+        """Return the processes in which an event loop runs, other than a tracker's."""
+        in_loops = (
+            node.pid
+            for node in self.nodes
+            if node.stack.has_python and not node.serves_only
+            if any(is_asyncio_file(frame.file or "") for frame in node.stack.frames)
+        )
+        return list(dict.fromkeys(in_loops))
+
     def events(self, pid: int) -> list[Event]:
         return self._events.get(pid, [])
 
@@ -288,7 +299,7 @@ def _as_thread(task: Task) -> Thread:
     kinds: dict[str, WaitKind] = {"nothing": "running", "sleep": "sleep", "tasks": "join"}
     holder = next(iter(task.awaits), None)
     wait = Wait(kinds.get(task.waits, "lock"), task.timed, holder, task.abandoned, task.taken_at, detail=task.lock)
-    return Thread(task.id, task.frames, task.name, wait, no_timeout=task.no_timeout)
+    return Thread(task.id, task.frames, task.name, wait, no_timeout=task.no_timeout, borrows=task.borrows)
 
 
 def _note_echoes(nodes: list[Node]) -> None:

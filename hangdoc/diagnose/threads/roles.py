@@ -13,6 +13,8 @@ from hangdoc.model.snapshot import Process, Thread
 
 NEVER_THE_USERS: tuple[Role, ...] = ("runtime", "futile-timeout")
 """These roles set a thread's timers aside, so no thread has them while it is in the user's code."""
+NOT_INHERITED: tuple[Role, ...] = ("request", "call", "stream")
+"""A worker that a handler has forked has that handler's frames, but not its request."""
 
 
 class Knowledge(NamedTuple):
@@ -54,5 +56,7 @@ class Roles:
         stack = traits.stack
         for role, rule in (*self._by_stack.get(stack, ()), *(self._by_name if traits.name or traits.program else ())):
             is_users = role in NEVER_THE_USERS and stack.site in stack.users[:1]
+            if role in NOT_INHERITED and rule.frames and stack not in self._stacks.having("own", rule.frames):
+                continue
             if not is_users and meets(rule, traits, self._stacks):
                 yield role

@@ -91,7 +91,7 @@ class Stack:
     @cached_property
     def callers(self) -> frozenset[str]:
         """The packages that have called the innermost frame of the user's, since the process was forked."""
-        return frozenset(filter(None, map(library_of, self.frames[len(self.inside) : self._bootstrap])))
+        return frozenset(filter(None, map(library_of, self.frames[len(self.inside) : self.bootstrap])))
 
     @cached_property
     def packages_and_callers(self) -> frozenset[str]:
@@ -107,7 +107,7 @@ class Stack:
     @cached_property
     def entry(self) -> Frame | None:
         """The user's function that a thread or a worker process was started to run."""
-        return next(reversed(users_frames(self.frames[: self._bootstrap])), None)
+        return next(reversed(users_frames(self.frames[: self.bootstrap])), None)
 
     @property
     def wait_labels(self) -> list[str]:
@@ -119,13 +119,14 @@ class Stack:
         return inner[: python + 1]
 
     @property
-    def _bootstrap(self) -> int:
+    def bootstrap(self) -> int:
         """The index of the frame in which the thread or the worker was started. Any beyond it are its parent's."""
         return next((i for i, text in enumerate(self.labels) if text.endswith(":_bootstrap")), len(self.frames))
 
 
 PARTS: dict[str, Callable[[Stack], Iterable[str]]] = {
     "frames": lambda stack: set(stack.labels),
+    "own": lambda stack: set(stack.labels[: stack.bootstrap]),
     "at": lambda stack: stack.sites,
     "calls": lambda stack: [stack.call] if stack.call else [],
     "started_in": lambda stack: [] if stack.has_python else [stack.labels[index] for index in stack.telling[-1:]],

@@ -1,6 +1,7 @@
-"""Evidence on the whole job: a ring or a request that is stuck beside its main threads, and `--progress`."""
+"""Evidence on the whole job: a server's work in hand, a ring beside its main threads, and `--progress`."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 from hangdoc.diagnose.threads.job import Node
@@ -8,6 +9,7 @@ from hangdoc.diagnose.verdict.deadlines import Deadlines
 from hangdoc.diagnose.verdict.evidence import Evidence
 from hangdoc.diagnose.verdict.graph import Source
 from hangdoc.diagnose.verdict.rings import find_ring
+from hangdoc.diagnose.verdict.servers import Jam, WorkInHand
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
 
 LONGEST_PATIENCE = 5.0
@@ -18,12 +20,31 @@ class Aside:
     quiet = 0.0
     """The rest of the job goes on."""
 
-    def __init__(self, main: Evidence, verdict: Verdict) -> None:
-        """`verdict` is the one that the job has by its main threads, and `main` the evidence for it."""
+    def __init__(self, main: Evidence, verdict: Verdict, judge: Callable[[Node], Verdict]) -> None:
+        """`verdict` is the one that the job has by its main threads, and `main` the evidence for it.
+
+        `judge` gives the verdict that any other thread would have if it were a main one.
+        """
         self._main, self._verdict = main, verdict
         self._job, self._graph, self._stall = main.job, main.inquiry.graph, main.stall
         self.rested = main.quiet if verdict == "idle" else 0
         """The pauses of a job that rests say as much about its tasks as two readings do."""
+        self.is_calm = verdict not in ALARMING
+        self.work, self._judge = WorkInHand(main.inquiry, self.rested), judge
+
+    @cached_property
+    def jam(self) -> Jam | None:
+        """What keeps a server's requests waiting, unless its main thread is itself beyond waking."""
+        return None if self._verdict in BEYOND_WAKING else self.work.jam
+
+    @cached_property
+    def beyond_waking(self) -> Verdict | None:
+        """The verdict on the thread at the jam, if it has a fault and its process can serve nothing without it."""
+        jam = self.jam
+        if not jam or jam.others_go_on or not jam.stops_its_process:
+            return None
+        verdict = self._judge(jam.thread)
+        return verdict if verdict in BEYOND_WAKING and Evidence(self._main.inquiry, jam.thread).fault else None
 
     @cached_property
     def lacks_mark(self) -> float | None:
@@ -34,21 +55,10 @@ class Aside:
         )
 
     @cached_property
-    def request(self) -> Node | None:
-        """A server's task for a request, if it waits in a ring or for a future that nothing will complete."""
-        for request in self._job.tasks if self._verdict not in ALARMING else ():
-            if "request" in request.roles and self._still_for(request) >= self._stall:
-                tasks = [node.task for node in self._graph.awaited(request) if node.task]
-                is_lost = any(task.abandoned for task in tasks) or find_ring(self._job, self._graph, request, ())
-                if is_lost and not any(task.timed for task in tasks):
-                    return request
-        return None
-
-    @cached_property
     def ring(self) -> list[Node]:
         """A ring that has no timeout, and no alarm that is worth waiting for."""
         job = self._job
-        if self._verdict in ALARMING or job.snapshot.since_last_look is None:
+        if not self.is_calm or job.snapshot.since_last_look is None:
             return []
         held = [node for node in (*job.nodes, *job.tasks) if not node.wait.timed and _has_an_owner(node)]
         ring = find_ring(job, self._graph, held[0], held) if held else []

@@ -195,9 +195,9 @@ class Evidence:
     def _find_ring(self) -> list[Node]:
         inquiry, start = self.inquiry, self.start
         ring = find_ring(self.job, inquiry.seen, start, inquiry.seen.dependencies(start).nodes)
-        if self.strangers and any(is_open_to_any_thread(self.job, node) for node in ring):
-            return []
-        if ring or self.strangers or self.users_beside:
+        if self.strangers or self.users_beside:
+            return [] if any(is_open_to_any_thread(self.job, node) for node in ring) else ring
+        if ring:
             return ring
         nodes = self.dependencies.nodes
         return find_ring(self.job, inquiry.graph, start, nodes) or ring_beside(self.job, inquiry.graph, start, nodes)

@@ -67,10 +67,18 @@ def _is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:
         return True
     if not event.reach:
         return False
-    groups = (each for node in waiters for each in waits.rules(node).possible if not isinstance(each, Node))
-    subjects = (group.of for group in groups if isinstance(group.of, Subject))
+    # The wait may be for a child, which in turn waits for what the thread was to do.
+    wakers = (
+        each
+        for node in tied
+        if not node.only_passes_on
+        for each in (*waits.rules(node).known, *waits.rules(node).possible)
+    )
+    groups = (each for each in wakers if not isinstance(each, Node) and each.pid == event.pid)
+    subjects = [group.of for group in groups if isinstance(group.of, Subject)]
+    was_to_signal = event.reach.signals and any(subject.kind == "process" for subject in subjects)
     held = any(node.thread.tid in event.reach.threads for node in waiters)
     in_own_c_code = event.reach.native and any(
         node.wait.kind == "futex" and not node.stack.packages for node in waiters
     )
-    return held or in_own_c_code or any(reaches(event.reach, subject) for subject in subjects)
+    return held or in_own_c_code or was_to_signal or any(reaches(event.reach, subject) for subject in subjects)

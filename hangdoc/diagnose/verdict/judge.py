@@ -11,6 +11,7 @@ from hangdoc.diagnose.verdict.aside import Aside
 from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
 from hangdoc.diagnose.verdict.graph import Group, Source, Vertex
+from hangdoc.diagnose.verdict.servers import Jam, WorkInHand
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
 
@@ -28,6 +29,10 @@ class Judgement:
     """Seconds until the verdict could turn graver with nothing happening in the job."""
     others_matter: bool = False
     """Beside a partial verdict, there is more than helpers and servers."""
+    work: WorkInHand | None = None
+    """The judgement of the whole job has this."""
+    jam: Jam | None = None
+    """What keeps a server's requests waiting, if the verdict rests on that."""
 
     @property
     def verdict(self) -> Verdict:
@@ -62,14 +67,14 @@ def judge_job(inquiry: Inquiry) -> Judgement:
     judgement = _choose(units, children, leaving)
     if judgement.verdict not in ALARMING:
         judgement = _stuck_cell(judgement) or judgement
-    aside = Aside(judgement.evidence, judgement.verdict)
+    aside = Aside(judgement.evidence, judgement.verdict, lambda node: _judge(inquiry, node).verdict)
     judgement = _with_rules_of_the_job(judgement, aside)
     about = set(judgement.pids)
     others = [unit for unit in units if unit.pids[0] not in about and not unit.is_stuck]
-    changes_in = [unit.may_change_in for unit in (*units, *leaving, *children)] + [aside.ripe_in] * (aside.ripe_in > 0)
-    return replace(
-        judgement, may_change_in=min(changes_in), others_matter=len(units) == 1 or any(map(_matters, others))
-    )
+    changes_in = [unit.may_change_in for unit in (*units, *leaving, *children)]
+    changes_in += [seconds for seconds in (aside.ripe_in, aside.work.ripe_in) if seconds > 0]
+    others_matter = len(units) == 1 or any(map(_matters, others))
+    return replace(judgement, may_change_in=min(changes_in), others_matter=others_matter, work=aside.work)
 
 
 def _judge(inquiry: Inquiry, start: Vertex, deadlines: Iterable[Deadline] = ()) -> Judgement:
@@ -98,9 +103,12 @@ def _with_rules_of_the_job(judgement: Judgement, aside: Aside) -> Judgement:
     found = replace(judgement, rule=rule, reason=rule.reason_for(aside), stalled_for=rule.quiet(aside) or 0)
     if aside.lacks_mark is not None:
         return found.about(judgement.evidence.job.roots[:1], partial=False)
-    stuck = aside.request or aside.ring[0]
-    found = replace(found, evidence=Evidence(judgement.evidence.inquiry, stuck))
-    return found.about([stuck.pid]) if rule.aside else found
+    jam = None if rule.aside and aside.ring else aside.jam
+    stuck = jam.thread if jam else aside.ring[0]
+    found = replace(found, evidence=Evidence(judgement.evidence.inquiry, stuck), jam=jam)
+    if jam and not (rule.aside or jam.is_replaced):
+        return found.about(judgement.evidence.job.roots[:1], partial=False)
+    return found.about([stuck.pid])
 
 
 def _choose(units: list[Judgement], children: list[Judgement], leaving: list[Judgement]) -> Judgement:

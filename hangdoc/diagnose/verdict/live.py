@@ -52,7 +52,7 @@ def parked_main(waits: Waits, awaited: list[Node]) -> Node | None:
         pace, outermost = main.process.pace, main.stack.outermost
         if not (outermost and outermost.function in SCRIPT) or (pace and pace.in_loop):
             continue
-        if _tends_idle_workers(waits.job, main):
+        if _tends_workers(waits.job, main):
             return main
         if not _parks(waits.job, main) or waits.rules.worlds[main.pid].waiting:
             continue
@@ -76,13 +76,11 @@ def _parks(job: Job, main: Node) -> bool:
     return main.wait.kind == "signal" or ("event-wait" in main.roles and "awaits-result" not in main.roles)
 
 
-def _tends_idle_workers(job: Job, main: Node) -> bool:
-    """Return whether it is in a library whose workers wait for clients, with no handler of the user's begun."""
-    library, workers = main.stack.library, filter(None, map(job.main, job.children.get(main.pid, ())))
-    serving = (each for each in workers if any(channel.kind == "listener" for channel in each.wait.channels))
-    if not (library and main.wait.timed and any(library in each.stack.packages for each in serving)):
-        return False
-    return not any(library in node.stack.callers for pid in job.tree(main.pid) for node in job.living.get(pid, ()))
+def _tends_workers(job: Job, main: Node) -> bool:
+    """Return whether it polls in a library whose workers serve. Those are judged by their work in hand."""
+    workers = filter(None, map(job.main, job.children.get(main.pid, ())))
+    serving = (each for each in workers if each.process.listens or "by-design" in each.roles)
+    return main.wait.timed and any(main.stack.library in each.stack.packages_and_callers for each in serving)
 
 
 def _task_parks(node: Node) -> bool:

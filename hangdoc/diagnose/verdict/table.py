@@ -57,6 +57,10 @@ def _nothing_left(e: Evidence) -> str:
     return "it is exiting after it ran out of memory" if e.awaits_exit else "nothing is left that could wake it"
 
 
+def _jammed_for(a: Aside) -> float:
+    return a.jam.quiet if a.jam else 0
+
+
 OF_A_MAIN_THREAD: tuple[Rule[Evidence], ...] = (
     Rule("ring", "deadlocked", lambda e: e.ring_is_proved and not e.deadline, "its threads wait for each other"),
     Rule(
@@ -149,13 +153,26 @@ OF_THE_JOB: tuple[Rule[Aside], ...] = (
         quiet=lambda a: a.lacks_mark,
     ),
     Rule(
+        "server-ring",
+        "deadlocked",
+        lambda a: a.beyond_waking == "deadlocked",
+        "its requests wait, and so do the threads that serve them, for each other",
+        quiet=_jammed_for,
+    ),
+    Rule(
+        "server-fault",
+        "hung",
+        lambda a: a.beyond_waking,
+        "its requests wait, and nothing is left that could wake what serves them",
+        quiet=_jammed_for,
+    ),
+    Rule(
         "request-stuck",
         "stalled",
-        lambda a: a.request and a.rested,
-        "it has a request that can never finish",
-        quiet=lambda a: a.rested,
+        lambda a: a.jam and not a.jam.others_go_on,
+        "it has requests in hand, and what serves them only waits, polls or spins",
+        quiet=_jammed_for,
     ),
-    Rule("side-request", "stalled", lambda a: a.request, "it has a request that can never finish", aside=True),
     Rule(
         "side-ring",
         "deadlocked",
@@ -169,6 +186,9 @@ OF_THE_JOB: tuple[Rule[Aside], ...] = (
         lambda a: a.ring_is_suspected,
         lambda a: f"some of its {a.members} seem to wait for each other, and the rest goes on",
         aside=True,
+    ),
+    Rule(
+        "side-request", "stalled", lambda a: a.jam and a.is_calm, "a request is stuck, and it serves others", aside=True
     ),
 )
 """These take the place of the verdict on the main threads. Each says itself where it does not apply."""

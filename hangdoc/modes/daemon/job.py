@@ -65,6 +65,8 @@ class WatchedJob(Mode):
         paces = (process.pace.pace() for process in examiner.tracker.processes.values())
         if pace := next((pace for pace in paces if pace and pace.in_loop), None):
             self.status = replace(self.status, step=pace.step, rate=pace.rate, step_seconds=round(pace.current))
+        if in_hand := examiner.case.in_hand:
+            self.status = replace(self.status, requests=in_hand.requests, oldest_request_seconds=round(in_hand.oldest))
         if sources != before.sources:
             where = ", ".join(f"its {source}" for source in sources)
             self._shared.log.write(

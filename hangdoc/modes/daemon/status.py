@@ -14,10 +14,12 @@ from hangdoc.formats.valid_text import encoded
 from hangdoc.linux import procfs
 from hangdoc.model.diagnosis import ALARMING, Verdict
 
-PACE_METRICS = (
+JOB_METRICS = (
     ("step", "The step that a job is in.", "step"),
     ("steps_per_second", "A job's recent rate.", "rate"),
     ("step_seconds", "How long a job's present step has taken.", "step_seconds"),
+    ("requests", "The requests or tasks that a server has in hand.", "requests"),
+    ("oldest_request_seconds", "How long the oldest of them has waited.", "oldest_request_seconds"),
 )
 
 
@@ -34,6 +36,9 @@ class JobStatus(msgspec.Struct, frozen=True):
     """Steps a second."""
     step_seconds: int | None = None
     """How long the present step has taken."""
+    requests: int | None = None
+    """The requests or tasks that it has in hand, if it is a server."""
+    oldest_request_seconds: int | None = None
 
 
 class DaemonStatus(msgspec.Struct, frozen=True):
@@ -95,7 +100,8 @@ def metrics(jobs: tuple[JobStatus, ...], incidents: Counter[str], ended: int) ->
         for verdict, value in values.items():
             labels = f'{{verdict="{verdict}"}}' if verdict else ""
             lines.append(f"hangdoc_{name}{labels} {value}")
-    for name, meaning, field in PACE_METRICS:
+    for name, meaning, field in JOB_METRICS:
         lines += [f"# HELP hangdoc_job_{name} {meaning}", f"# TYPE hangdoc_job_{name} gauge"]
-        lines += [f'hangdoc_job_{name}{{pid="{job.pid}"}} {getattr(job, field)}' for job in jobs if job.rate]
+        known = ((job.pid, getattr(job, field)) for job in jobs)
+        lines += [f'hangdoc_job_{name}{{pid="{pid}"}} {value}' for pid, value in known if value is not None]
     return "\n".join([*lines, ""]).encode()

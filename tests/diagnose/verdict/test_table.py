@@ -54,6 +54,11 @@ def job(*threads, history=(), observed=300, mark=None, **facts):
     return snapshot(process(*threads, **facts), history=history, observed=observed, since_progress_mark=mark)
 
 
+def with_engine(main):
+    front = process(SERVING, tasks=(replace(LOST_REQUEST, abandoned=False),))
+    return snapshot(front, process(main, ppid=10))
+
+
 JOBS = {
     "ring": job(*RING, stranger(), observed=1),
     "overdue-step": job(POLLING, pace=PACE),
@@ -77,6 +82,8 @@ JOBS = {
     "stranger": job(WAITING, stranger(), history=(DEATH,)),
     "fault": job(WAITING, stranger(), history=(DEATH,), observed=600),
     "progress-missing": job(WORKING, mark=100),
+    "server-ring": with_engine(thread(20, "mutex", holder=20)),
+    "server-fault": with_engine(thread(20, "mutex", holder_gone=True)),
     "request-stuck": job(SERVING, tasks=(LOST_REQUEST,)),
     "side-request": job(replace(SERVING, activity=COMPUTING), tasks=(LOST_REQUEST,)),
     "side-ring": job(WORKING, *SIDE_RING),
@@ -189,6 +196,18 @@ def test_a_death_is_a_fault_only_if_the_wait_is_tied_to_it_and_the_job_did_not_g
     assert (found.fault, found.verdict) == (expected, "hung" if expected else "stalled")
 
 
+@pytest.mark.parametrize(
+    ("reach", "fault"),
+    [(Reach(ends=("pipe:[1]",)), "thread-died"), (Reach(signals=True), "thread-died"), (NOTHING, "")],
+    ids=["it was to feed the child", "it was to signal the child", "it had nothing to do with the child"],
+)
+def test_a_death_is_tied_to_a_wait_by_way_of_a_child(reach, fault):
+    parent = process(thread(10, "child", peers=(20,)), stranger(Reach(native=True)))
+    child = process(thread(20, "read", channels=OWN_PIPE), ppid=10, python=None, name="cat")
+
+    assert diagnose(snapshot(parent, child, observed=600, history=(replace(DEATH, reach=reach),))).fault == fault
+
+
 @pytest.mark.parametrize(("reach", "expected"), [(THE_WAIT, "deadlocked"), (NOTHING, "stalled"), (None, "stalled")])
 def test_a_ring_elsewhere_counts_only_if_one_of_its_threads_was_seen_to_reach_the_wait(reach, expected):
     first, second = (replace(each, daemon=True, reach=NOTHING) for each in SIDE_RING)
@@ -197,9 +216,10 @@ def test_a_ring_elsewhere_counts_only_if_one_of_its_threads_was_seen_to_reach_th
 
 
 @pytest.mark.parametrize(
-    ("other", "expected"), [(stranger(Reach(native=True)), "stalled"), (beside(NOTHING), "deadlocked")]
+    ("other", "expected"),
+    [(stranger(Reach(native=True)), "stalled"), (beside(NOTHING), "stalled"), (stranger(NOTHING), "deadlocked")],
 )
-def test_a_wait_that_any_thread_may_end_closes_no_ring_beside_a_stranger(other, expected):
+def test_a_wait_that_any_thread_may_end_closes_no_ring_beside_what_is_live(other, expected):
     parent = process(thread(10, "child", peers=(20,)), other)
     child = process(thread(20, "read", channels=OWN_PIPE), ppid=10, python=None, name="cat")
 
@@ -239,15 +259,13 @@ def test_when_a_main_thread_is_parked(given, expected):
     assert diagnose(given).verdict == expected
 
 
-@pytest.mark.parametrize(("handler", "expected"), [((), "idle"), (("./app.py:3:predict",), "stalled")])
-def test_a_supervisor_is_idle_with_its_workers_unless_one_is_in_a_handler(handler, expected):
+@pytest.mark.parametrize(("listens", "expected"), [(True, "idle"), (False, "stalled")])
+def test_an_unknown_supervisor_is_idle_if_its_workers_serve(listens, expected):
     script = "./serve.py:9:<module>"
     supervisor = thread(10, "lock", f"{SITE}/server/main.py:tend", script, timed=True, activity=TICKING)
-    worker = thread(20, "poll", f"{SITE}/server/worker.py:run", script, channels=LISTENER)
-    other = thread(30, "lock", *handler, f"{SITE}/server/worker.py:run", script)
-    given = snapshot(process(supervisor), process(worker, ppid=10), process(other, ppid=10))
+    worker = thread(20, "poll", f"{SITE}/server/worker.py:run", script, channels=LISTENER if listens else OWN_PIPE)
 
-    assert diagnose(given).verdict == expected
+    assert diagnose(snapshot(process(supervisor), process(worker, ppid=10, listens=listens))).verdict == expected
 
 
 @pytest.mark.parametrize(("other", "rule"), [(stranger(), "stranger"), (beside(NOTHING), "fault")])

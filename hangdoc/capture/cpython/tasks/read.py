@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hangdoc.capture.cpython.borrowing import also_puts, caller_of_get
 from hangdoc.capture.cpython.interpreter import EXCEPTION_ARGUMENTS, LONGEST_MESSAGE, Interpreter
 from hangdoc.capture.cpython.locks import Locks
 from hangdoc.capture.cpython.source import enclosing_items
@@ -111,6 +112,8 @@ class TaskReader:
         call = inner.place.function if is_asyncio_file(inner.place.file or "") else ""
         unbounded = has_no_timeout(self._variables, [(level.address, level.place) for level in levels])
         task = replace(task, waits="future", no_timeout=unbounded)
+        if (caller := caller_of_get(task.frames)) is not None:
+            task = replace(task, borrows=also_puts(self._variables, levels[caller].address))
         if future in self._pending:
             return replace(task, waits="tasks", awaits=(future,))
         if self._heap.type_name(future) == "_GatheringFuture":

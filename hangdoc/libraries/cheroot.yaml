@@ -1,0 +1,2 @@
+library: cheroot
+roles: {request: [{frames: '/cheroot/wsgi\.py:respond$'}]}

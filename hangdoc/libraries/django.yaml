@@ -1,0 +1,2 @@
+library: django
+roles: {request: [{frames: '/django/core/handlers/base\.py:get_response(_async)?$'}]}

@@ -1,0 +1,2 @@
+library: dramatiq
+roles: {call: [{frames: '/dramatiq/worker\.py:process_message$'}]}

@@ -1,0 +1,2 @@
+library: flask
+roles: {request: [{frames: '/flask/app\.py:wsgi_app$'}]}

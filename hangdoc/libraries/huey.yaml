@@ -1,0 +1,2 @@
+library: huey
+roles: {call: [{frames: '/huey/api\.py:_execute$'}]}

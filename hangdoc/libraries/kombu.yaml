@@ -1,0 +1,2 @@
+library: kombu
+roles: {by-design: [{frames: '/kombu/connection\.py:drain_events$'}]}

@@ -1,0 +1,3 @@
+library: sglang
+roles:
+  awaits-message: [{at: '/sglang/srt/managers/[^:\n]*:recv_requests$'}]

@@ -1,0 +1,2 @@
+library: waitress
+roles: {request: [{frames: '/waitress/task\.py:execute$'}]}
