@@ -45,14 +45,18 @@ def _with_size(record: RankRecord, world_size: int | None) -> RankRecord:
 def with_recorders(diagnosis: Diagnosis, world: World) -> Diagnosis:
     """Return a live job's diagnosis, with the collective in which its ranks wait."""
     ranks = recorded_ranks(world)
-    fault = join(ranks) if world.waiting else None
+    fault = join(ranks)
     if not fault and ranks.dead and world.waiting and not world.in_collective:
         fault = Fault("rank-died", tuple(sorted(ranks.dead)), "they wait for their devices")
     if not fault:
         return diagnosis
+    at_fault = [p.pid for p in world.ranks if (p.rank if ranks.numbered else p.pid) in fault.ranks]
+    # A rank can be found stuck before the others, which spin for their devices meanwhile, have been seen to wait.
+    stuck = {pid for root in diagnosis.stuck for pid in world.job.tree(root)}
+    if not world.waiting and stuck.isdisjoint(at_fault):
+        return diagnosis
     if fault.id in ("rank-silent", "collective-timed-out"):  # The stacks say more than an incomplete record.
         return replace(diagnosis, ranks="; ".join(filter(None, (diagnosis.ranks, fault.detail))))
-    at_fault = (p.pid for p in world.ranks if (p.rank if ranks.numbered else p.pid) in fault.ranks)
     mains = filter(None, map(world.job.main, (*at_fault, *sorted(world.waiting))))
     lines = {(each.file, each.line): each for each in reversed([main.culprit for main in mains if main.culprit])}
     culprits = tuple(reversed(lines.values()))[:MOST_CULPRITS]
