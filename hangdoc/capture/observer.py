@@ -121,13 +121,14 @@ class Observer:
             self.processes[pid].reading = reading
         scheduler_now = scheduler_clock() if self._looked_at is None else None
         before, self._looked_at = self._looked_at, time.monotonic()
-        changes = self._changes(living=pids)
+        changes, (opened, accepted) = self._changes(living=pids), connections_opened(self.tree.root.pid)
         return Look(
             at=now,
             taken=_time_of_day(),
             seconds=0.0 if before is None else self._looked_at - before,
             processes=tuple(reading.as_data(scheduler_now) for reading in readings),
-            connections=connections_opened(self.tree.root.pid),
+            connections=opened,
+            accepted=accepted,
             output=self.output.summary(),
             changes=changes,
             gaps=gaps,

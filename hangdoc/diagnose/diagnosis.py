@@ -73,7 +73,8 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
     if judgement.verdict not in ALARMING:
         return diagnosis
     if not diagnosis.aside:
-        diagnosis = structs.replace(diagnosis, bystanders=bystanders(judgement))
+        # A server's own threads are what waits for the jam, and no bystanders of it.
+        diagnosis = structs.replace(diagnosis, bystanders=() if judgement.jam else bystanders(judgement))
         world = world_of(evidence.inquiry, evidence.start, evidence.dependencies)
         diagnosis = with_logs(with_recorders(diagnosis, world), snapshot, scope.recent)
     if len(diagnosis.findings) == len(shortage) and job.nodes:

@@ -52,10 +52,11 @@ def read_sockets(pid: int) -> dict[int, Socket]:
     return found
 
 
-def connections_opened(pid: int) -> int:
-    """Return how many TCP connections have been opened from the process's whole network namespace."""
+def connections_opened(pid: int) -> tuple[int, int]:
+    """Return how many TCP connections have been opened from the process's whole network namespace, and to it."""
     rows = [line.split() for line in procfs.text(f"/proc/{pid}/net/snmp").splitlines() if line.startswith("Tcp:")]
-    return int(dict(zip(*rows, strict=False))["ActiveOpens"]) if len(rows) == 2 else 0
+    counts = dict(zip(*rows, strict=False)) if len(rows) == 2 else {}
+    return int(counts.get("ActiveOpens", 0)), int(counts.get("PassiveOpens", 0))
 
 
 def has_timeout(pid: int, fd: int, writing: bool) -> bool | None:

@@ -182,6 +182,8 @@ class Look(Observation, frozen=True):
     """The root comes first. There are none if the root has ended."""
     connections: int = 0
     """How many TCP connections the job's whole network namespace has begun."""
+    accepted: int = 0
+    """How many it has been sent."""
     output: Output = Output()
     changes: Changes = Changes()
     gaps: tuple[str, ...] = ()

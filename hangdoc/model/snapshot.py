@@ -412,3 +412,5 @@ class Snapshot(Record, frozen=True):
     excerpts: tuple[Excerpt, ...] = ()
     versions: tuple[tuple[str, str], ...] = ()
     """The installed packages in which its threads are, by the names that they are imported by, with their versions."""
+    since_connection: float | None = None
+    """Seconds since anything on the job's network was last connected to."""

@@ -49,7 +49,8 @@ class Tracker:
         self._last_look_at: float | None = None
         self._since_last_look: float | None = None
         self._stopped_at = 0.0
-        self._connections = 0
+        self._connections = self._accepted = 0
+        self._accepted_at: float | None = None
         self._gaps: tuple[str, ...] = ()
         self._gpu_gap = ""
         self._cards: tuple[Card, ...] = ()
@@ -146,6 +147,7 @@ class Tracker:
             cards=self._cards,
             hang_lines=(*(replace(line, age=age(at)) for line, at in output.hang_lines), *self._driver_log),
             lost_ranks=tuple(self._lost_ranks),
+            since_connection=age(self._accepted_at),
         )
         return self._as_ended(snapshot, status) if self._end else snapshot
 
@@ -192,7 +194,8 @@ class Tracker:
         if self._first_look_at is None:
             self._first_look_at = look.at
         self._since_last_look, self._last_look_at = self.timeline.age(self._last_look_at), look.at
-        self._connections, self._gaps = look.connections, look.gaps
+        self._accepted_at = moment if look.accepted != self._accepted else self._accepted_at
+        self._connections, self._accepted, self._gaps = look.connections, look.accepted, look.gaps
 
     def _add_end(self, end: JobEnd) -> None:
         self.timeline.now, self._taken, self._output, self._end = end.at, end.taken, end.output, end

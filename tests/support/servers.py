@@ -74,5 +74,6 @@ class Served(ExitStack):
 
 
 def is_answered(connection):
-    with connection, connection.makefile("rb") as answer:
+    with suppress(ConnectionResetError), connection, connection.makefile("rb") as answer:
         return b"ok" in answer.read()
+    return False

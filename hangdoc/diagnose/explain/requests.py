@@ -22,7 +22,7 @@ def with_requests(diagnosis: Diagnosis, work: WorkInHand, jam: Jam) -> Diagnosis
     first, *others = diagnosis.findings
     if jam.polls and first.id == UNEXPLAINED:
         first = ENGINE_POLLS
-    summary = " ".join(filter(None, (_waiting(work, jam), _way_to(work, jam), first.summary)))
+    summary = " ".join(filter(None, (_waiting(work, jam), _way_to(work, jam, first.summary), first.summary)))
     own = filter(None, (jam.end.culprit, jam.thread.culprit))
     known = {(each.file, each.line) for each in first.culprits}
     missing = list(dict.fromkeys(each for each in own if (each.file, each.line) not in known))
@@ -36,14 +36,15 @@ def _waiting(work: WorkInHand, jam: Jam) -> str:
     return f"{count} requests have waited for up to {age}." if count > 1 else f"A request has waited for {age}."
 
 
-def _way_to(work: WorkInHand, jam: Jam) -> str:
+def _way_to(work: WorkInHand, jam: Jam, cause: str) -> str:
     """Return a sentence on the engine, if the cause lies outside the processes that take the requests."""
     job, node = work.job, jam.thread
     if node.pid in work.fronts:
         return ""
     place = f"in {words.mention(job, node)}" if node.stack.users else f"at {words.where(node)}"
     if node.process.ppid in job.processes and node.process.ppid not in work.above:
-        return f"The engine (process {node.process.ppid}) waits for {_worker(job, node)}, which is {place}."
+        waits = f"The engine (process {node.process.ppid}) waits for {_worker(job, node)}"
+        return f"{waits}." if words.mention(job, node) in cause else f"{waits}, which is {place}."
     return f"The engine (process {node.pid}) is {place}."
 
 

@@ -19,7 +19,7 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
     if any(node.is_main and (node.pid in rules.exiting or node.pid in rules.set_aside) for node in tied):
         return "out-of-memory"
     # A ring may also pass through a wait with no owner, as where a lock's holder waits for the thread that needs it.
-    needers = ((node, job.holder(node)) for node in tied if node.wait.kind != "gil")
+    needers = ((node, job.holder(node)) for node in tied if _needs_a_holder(node))
     if any(holder and node in waits.seen.dependencies(holder).vertices for node, holder in needers):
         return "ring"
     # A lock of multiprocessing has no owner, but where no thread waits for anything else, one of them must hold it.
@@ -33,6 +33,11 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
     matches = Matcher(job, scope).every_match(signatures)
     found = [match for match in matches if not match.stale and nodes & _about(match, scope)]
     return max(found, key=lambda match: match.priority).signature.id if found else ""
+
+
+def _needs_a_holder(node: Node) -> bool:
+    """A main thread is only assumed to reach what processes share, so that its joining a thread shows no ring."""
+    return node.wait.kind != "gil" and not (node.is_main and node.wait.kind == "join")
 
 
 def _enters_shared_lock(node: Node) -> bool:

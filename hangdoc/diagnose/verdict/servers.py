@@ -96,15 +96,24 @@ class WorkInHand:
         found = {node.pid for node in self.computing}
         found.update(pid for pid, each in self._clients.items() if self._is_recent(each.served))
         found.update(pid for pid in self.job.processes if self._device_works(pid))
-        for node in (*self.requests, *self._on_errands):
-            end, state = far_end(self.job, node)
-            activity = end.thread.activity
-            # One that has only just come to its wait may be one more request that joins the queue.
-            goes_on = self._is_recent(end.last_progress) and (activity.here_for or math.inf) > (end.last_progress or 0)
-            sleeps = state is Posture.SLEEPS and bool(end.stack.users) and not _is_stream(node)
-            if state is Posture.WORKS or sleeps or (goes_on and activity.here_for != 0 and state > Posture.LISTENS):
-                found.add(node.pid)
+        errands = (node for node in self._others if node.pid in self.fronts and _is_on_errand(node))
+        found.update(node.pid for node in (*self.requests, *errands) if self._goes_on(node))
         return found
+
+    def _goes_on(self, node: Node) -> bool:
+        end, state = far_end(self.job, node)
+        if state is Posture.SLEEPS:
+            return bool(end.stack.users) and not (_is_stream(node) or end.thread.activity.rests_here)
+        # One that has only just come to its wait may be one more request that joins the queue.
+        moved, here_for = end.last_progress, end.thread.activity.here_for
+        moves_in_place = moved is not None and moved < min(self._stall, math.inf if here_for is None else here_for)
+        return state is Posture.WORKS or (state > Posture.LISTENS and moves_in_place)
+
+    @cached_property
+    def _results_may_come(self) -> bool:
+        """Whether a thread that may serve the requests goes on, though too lightly to count as computing."""
+        serving = (node for node in self._others if self._may_serve(node, self.oldest))
+        return any(map(self._moves, self._engines)) or any(map(self._goes_on, serving))
 
     def _device_works(self, pid: int) -> bool:
         main = self.job.main(pid)
@@ -113,9 +122,10 @@ class WorkInHand:
         return not (self.job.has_idle_device(pid) or Evidence(self._inquiry, main).missing_peer)
 
     @cached_property
-    def _on_errands(self) -> list[Node]:
-        """The threads in which a pool runs the user's code beside an event loop, as for a handler."""
-        return [node for pid in self.fronts for node in self.job.living[pid] if _is_on_errand(node)]
+    def _others(self) -> list[Node]:
+        """The Python threads that are in no handler."""
+        threads = (node for node in self.job.nodes if node.stack.has_python and node.thread.tid)
+        return [node for node in threads if not _is_handler(node)] if self.fronts else []
 
     # Who is held up
 
@@ -130,6 +140,8 @@ class WorkInHand:
             found = [
                 each for each in found if each.posture >= Posture.AWAITS_OUTSIDE and self._surely_serves(each.node)
             ]
+        elif self._results_may_come:
+            found = [each for each in found if each.posture not in (Posture.LISTENS, Posture.AWAITS_OTHERS)]
         if not found:
             return None
         held = max(found, key=self._nearness_to_cause)
@@ -161,9 +173,7 @@ class WorkInHand:
     @cached_property
     def _held_beside(self) -> list[Held]:
         """The other Python threads that wait somewhere else than where they are known to rest."""
-        others = (node for node in self.job.nodes if node.stack.has_python and node.thread.tid and self.fronts)
-        held = (self._held(node) for node in others if not _is_handler(node))
-        return [each for each in held if self._is_away_from_rest(each)]
+        return list(filter(self._is_away_from_rest, map(self._held, self._others)))
 
     def _is_away_from_rest(self, held: Held) -> bool:
         node, rests_here = held.node, held.node.thread.activity.rests_here
@@ -179,17 +189,20 @@ class WorkInHand:
     def _held_engines(self) -> Iterator[Held]:
         """Yield those of them that the requests may be waiting for. Beside a long poll any thread may be idle."""
         untimed = [node for node in self.requests if not (_is_stream(node) or node.wait.timed)]
-        waited = max(map(self._quiet, untimed), default=0.0)
-        waited = max(waited, self.oldest) if untimed else 0.0
-        for each in self._held_beside:
-            node, activity = each.node, each.node.thread.activity
-            is_newer = not node.is_main and (activity.here_for or self.job.snapshot.observed) <= waited + SAMPLING_LAG
-            is_awaited = waited >= self._stall and (self._is_engine(node) or is_newer)
-            if each.posture is Posture.LOST or activity.rests_here is False or is_awaited:
-                yield each
+        waited = self.oldest if untimed else 0.0
+        yield from (e for e in self._held_beside if e.posture is Posture.LOST or self._may_serve(e.node, waited))
         # A loop that only sleeps may be a slow start or one long request, so others must have piled up behind it.
         if waited >= self._stall and self.count > 1 and not any(map(self._moves, self._engines)):
             yield from (Held(node, node, Posture.SLEEPS, self._quiet(node)) for node in self.pollers)
+
+    def _may_serve(self, node: Node, waited: float) -> bool:
+        """Return whether a request that has waited for so long may have brought this thread to where it is."""
+        activity = node.thread.activity
+        if activity.rests_here is not None:
+            return not activity.rests_here
+        here_for = self.job.snapshot.observed if activity.here_for is None else activity.here_for
+        is_newer = not node.is_main and here_for <= waited + SAMPLING_LAG
+        return waited >= self._stall and (self._is_engine(node) or is_newer)
 
     @cached_property
     def pollers(self) -> list[Node]:
@@ -237,7 +250,8 @@ class WorkInHand:
     def _has_room(self, node: Node) -> bool:
         """Return whether only one request waits, in a process that others keep reaching."""
         waiting = (each for each in self.requests if not _is_stream(each) and self._quiet(each) >= self._stall)
-        has_traffic = any(self._is_recent(each.last_progress) for each in self.job.living[node.pid])
+        moves = (each.last_progress for each in self.job.living[node.pid])
+        has_traffic = any(map(self._is_recent, (self.job.snapshot.since_connection, *moves)))
         return has_traffic and sum(each.task.alike if each.task else 1 for each in waiting) < 2
 
     def _is_replaced(self, pid: int, stuck: list[Held]) -> bool:

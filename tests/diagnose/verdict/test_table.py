@@ -208,6 +208,15 @@ def test_a_death_is_tied_to_a_wait_by_way_of_a_child(reach, fault):
     assert diagnose(snapshot(parent, child, observed=600, history=(replace(DEATH, reach=reach),))).fault == fault
 
 
+@pytest.mark.parametrize(("kind", "expected"), [("rlock", "hung"), ("join", "stalled")])
+def test_joining_a_thread_that_waits_for_a_child_is_no_ring(kind, expected):
+    holder = replace(thread(12, "child", peers=(20,), daemon=True), reach=NOTHING)
+    parent = process(thread(10, kind, holder=12), holder, beside(NOTHING))
+    child = process(thread(20, "semaphore", peers=(10, 20), semaphore=7), ppid=10)
+
+    assert diagnose(snapshot(parent, child)).verdict == expected
+
+
 @pytest.mark.parametrize(("reach", "expected"), [(THE_WAIT, "deadlocked"), (NOTHING, "stalled"), (None, "stalled")])
 def test_a_ring_elsewhere_counts_only_if_one_of_its_threads_was_seen_to_reach_the_wait(reach, expected):
     first, second = (replace(each, daemon=True, reach=NOTHING) for each in SIDE_RING)
