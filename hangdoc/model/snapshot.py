@@ -128,6 +128,8 @@ class Activity(Record, frozen=True):
     """Seconds since it was first found in this place. It is None if it was there when the watch began."""
     rests_here: bool | None = None
     """Whether it has been found here while its server had nothing in hand. None: it was never found waiting then."""
+    read: float | None = None
+    """Seconds since it read any bytes, which alone is no progress."""
 
 
 class Thread(Record, frozen=True):

@@ -31,6 +31,7 @@ class ThreadPast:
     ran: float | None = None
     computed: float | None = None
     moved: float | None = None
+    read: float | None = None
     chatted: float | None = None
     """It ran while a socket that no thread waits on moved a few bytes."""
     called: float | None = None
@@ -108,7 +109,7 @@ class ProcessActivity:
             moved, chatter_for = age(past.chatted), age(surely or 0.0) or 0.0
         in_driver = past.spinning and past.in_driver
         rests_here = not past.resting_places.isdisjoint(past.steady_in) if past.resting_places else None
-        figures = (past.spinning, blocked_for, in_driver, chatter_for, age(past.arrived), rests_here)
+        figures = (past.spinning, blocked_for, in_driver, chatter_for, age(past.arrived), rests_here, age(past.read))
         return Activity(age(past.ran), age(past.computed), moved, *figures)
 
     def note_rest(self, busy_at: float | None) -> None:
@@ -117,7 +118,8 @@ class ProcessActivity:
         One that has not moved since then may be stuck on a request whose client has given up.
         """
         for past in self.threads.values():
-            is_settled = past.wait.kind != "running" or past.steady_since not in (None, self._timeline.now)
+            since = past.steady_since if past.wait.kind == "running" else past.arrived or 0.0
+            is_settled = since is not None and since < self._timeline.now
             if is_settled and (busy_at is None or past.progressed > busy_at):
                 earlier = past.resting_places if len(past.resting_places) < MOST_RESTING_PLACES else frozenset()
                 past.resting_places = earlier | past.steady_in
@@ -151,7 +153,7 @@ class ProcessActivity:
         if between_waits or past.computing:
             turn = turn._replace(is_new_place=False)
         if effort.ran:
-            past.ran = now
+            past.ran, past.read = now, now if effort.read else past.read
             if past.computing:
                 past.computed = now
             if any(sign(turn) for sign in signs.MOVING):

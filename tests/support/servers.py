@@ -60,14 +60,14 @@ class Served(ExitStack):
     def get(self, prompt):
         return is_answered(self.send(prompt))
 
-    def probe(self):
-        """Check its health twice a second from now on, as Kubernetes would if it were in a hurry."""
+    def probe(self, prompt="health", pause=0.5):
+        """Keep sending it requests from now on."""
         over = threading.Event()
 
         def check():
-            while not over.wait(0.5):
+            while not over.wait(pause):
                 with suppress(OSError):
-                    self.get("health")
+                    self.send(prompt)
 
         threading.Thread(target=check, daemon=True).start()
         self.callback(over.set)

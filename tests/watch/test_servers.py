@@ -61,9 +61,11 @@ def test_a_stuck_server_is_ended_although_it_answers_health_checks(served, serve
     assert fault != "leak" or served.get("leak")
     for _ in range(3):
         served.send(fault)
+    if fault == "unschedulable":
+        served.probe("hello", 2)
 
     summary = assert_ended_for(served, fault)["findings"][0]["summary"]
-    assert summary.startswith("3 requests have waited for up to")
+    assert re.match(r"\d+ requests have waited for up to", summary)
     assert ("The engine" in summary) == (" " in server)
 
 
@@ -129,6 +131,7 @@ def test_a_stuck_server_is_started_again(served):
     served.serve("standard", "blocking_core", options=("--stall", STALL, "--restarts", 1))
 
     assert not is_answered(served.send("deadlock"))
+    served.job.says("Restart 1 of 1")
     assert served.wait_until_it_answers().job.poll() is None
 
 

@@ -179,6 +179,8 @@ class WorkInHand:
         node, rests_here = held.node, held.node.thread.activity.rests_here
         if held.posture is Posture.LOST or rests_here:
             return held.posture is Posture.LOST
+        if held.posture is Posture.SPINS:  # So do many engines while they are idle.
+            return rests_here is False or _is_on_errand(node)
         if held.posture is Posture.LISTENS and not held.end.wait.timed:
             if _is_on_errand(node):
                 return node.thread.borrows
@@ -191,9 +193,12 @@ class WorkInHand:
         untimed = [node for node in self.requests if not (_is_stream(node) or node.wait.timed)]
         waited = self.oldest if untimed else 0.0
         yield from (e for e in self._held_beside if e.posture is Posture.LOST or self._may_serve(e.node, waited))
-        # A loop that only sleeps may be a slow start or one long request, so others must have piled up behind it.
         if waited >= self._stall and self.count > 1 and not any(map(self._moves, self._engines)):
-            yield from (Held(node, node, Posture.SLEEPS, self._quiet(node)) for node in self.pollers)
+            # A loop that only sleeps may be a slow start or one long request. One that is stuck takes more in.
+            polling = (Held(node, node, Posture.SLEEPS, self._quiet(node)) for node in self.pollers)
+            yield from (
+                each for each in polling if youngest((each.node.thread.activity.read, each.quiet)) != each.quiet
+            )
 
     def _may_serve(self, node: Node, waited: float) -> bool:
         """Return whether a request that has waited for so long may have brought this thread to where it is."""

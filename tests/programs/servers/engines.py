@@ -82,6 +82,8 @@ def blocking_core():
     while True:
         request = inbox.recv_json()
         while request["prompt"] == "unschedulable":
+            if inbox.poll(0):
+                inbox.recv_json()
             time.sleep(0.01)  # unschedulable
         for _ in range(int(model.LONG * 10) if request["prompt"] == "tokens" else 0):
             time.sleep(0.1)
