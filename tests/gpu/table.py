@@ -16,7 +16,7 @@ class Case(NamedTuple):
     """The packages that the job imports."""
     ranks: int = 0
     """The number of processes that torchrun starts, if it is used."""
-    verdicts: tuple = ("hung", "stalled")
+    verdicts: tuple = ("deadlocked", "hung", "stalled")
     families: tuple = ()
     """If there are any, the first finding is of one of them."""
     names: str = ""
