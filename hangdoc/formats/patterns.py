@@ -14,11 +14,15 @@ PATTERN_SECONDS = 0.25
 """How long one search with a user's pattern may take."""
 # The regex module writes a counted repeat out in full when it compiles one.
 LARGEST_EXPANSION = 10_000
+FORKS = {"multiprocess": "multiprocessing"}
+"""The packages that are copies of a standard module, with the same files and functions."""
 
 
 @cache
 def built_in(pattern: str) -> re.Pattern[str]:
-    """Compile a pattern that ships with hangdoc."""
+    """Compile a pattern that ships with hangdoc. What it says of a module's folder holds for that module's fork."""
+    for fork, original in FORKS.items():
+        pattern = pattern.replace(f"{original}/", f"(?:{original}|{fork})/")
     return re.compile(pattern, re.MULTILINE)
 
 

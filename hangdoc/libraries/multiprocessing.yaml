@@ -1,8 +1,10 @@
-# The threads and processes of Python's `multiprocessing`.
+# The threads and processes of Python's `multiprocessing`. All of it holds for the fork `multiprocess` too.
 library: multiprocessing
 
 roles:
   runtime: [{at: '/multiprocessing/managers\.py:(accepter|serve_forever)$'}]
+  messenger: [{frames: '/multiprocessing/managers\.py:serve_client$'}]
+  asks-a-manager: [{at: '/multiprocessing/managers\.py:_callmethod$'}]
   worker: [{frames: '/multiprocessing/(process\.py:_bootstrap|spawn\.py:_main)$'}]
   tends-workers: [{frames: '/multiprocessing/pool\.py:_handle_workers$'}]
   starts-a-worker: [{frames: '/multiprocessing/pool\.py:_repopulate_pool\w*$'}]

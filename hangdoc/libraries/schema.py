@@ -33,6 +33,7 @@ Role = Literal[
     "worker",
     "tends-workers",  # It starts a worker in place of each that has ended.
     "starts-a-worker",
+    "asks-a-manager",  # It is in a call to a Manager of multiprocessing.
     "shell",
     "kernel",  # It is the main thread of a notebook's kernel.
     "request",  # It is an asyncio task that a server runs for one request.
@@ -41,6 +42,7 @@ Role = Literal[
     # No file has rules for the rest, which follow from other facts.
     "housekeeping",  # It is listed under `bystanders`.
     "loses-workers",  # It is a main thread whose workers die as fast as they start.
+    "has-no-workers",  # It waits for a cluster whose last worker has left.
     "overdue",  # It is a main thread that polls or retries in a step which is overdue.
     "task-awaits-tasks",  # It runs a task of a library's `pool`, and is in one of that pool's waits.
     "task-in-pool",  # It runs such a task, and is in no such wait.

@@ -302,6 +302,8 @@ class Process(Record, frozen=True):
     """What PyTorch's flight recorder held at its latest reading."""
     pace: Pace | None = None
     traced_by_parent: bool = False
+    departures: tuple[tuple[str, float], ...] = ()
+    """For each installed package, the seconds since a child ended whose main thread was last seen in it."""
 
 
 class Event(Record, frozen=True):

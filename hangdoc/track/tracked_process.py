@@ -4,6 +4,7 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
+from hangdoc.libraries.source_files import package_of
 from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLook, Unwound
 from hangdoc.model.reach import Handler, ProcessReach, Reach, union
 from hangdoc.model.snapshot import Alarm, Frame, Process, Thread
@@ -39,6 +40,7 @@ class TrackedProcess:
         self._sought: dict[int | None, tuple[Frame, ...]] = {}
         """The Python frames of the threads that are still in the wait in which the reading of reach found them."""
         self._caught_at_reach: tuple[str, ...] = ()
+        self._departures: dict[str, float] = {}
 
     def note_look(self, look: ProcessLook, interval: Interval | None) -> None:
         """`interval` is None at the job's first look."""
@@ -69,6 +71,10 @@ class TrackedProcess:
         """Return the latest moment at which a thread computed, or 0."""
         pasts = (past for tid, past in self._activity.threads.items() if tid not in apart_from)
         return max((past.computed or 0 for past in pasts), default=0)
+
+    def note_departure(self, child: Process) -> None:
+        packages = {package_of(frame.file or "") for main in child.threads[:1] for frame in main.frames}
+        self._departures |= dict.fromkeys(packages - {""}, self._timeline.now)
 
     def note_reach(self, reach: ProcessReach) -> None:
         self._reach, self._caught_at_reach = reach, self.seen.catches
@@ -154,6 +160,7 @@ class TrackedProcess:
             tasks=self.tasks.latest,
             age=self._timeline.age(self.started_at),
             losing_workers_for=losing_workers_for,
+            departures=tuple((name, self._timeline.age(at) or 0.0) for name, at in sorted(self._departures.items())),
             collectives=self.collectives.record,
             pace=self.pace.pace(curves),
         )

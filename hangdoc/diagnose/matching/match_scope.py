@@ -45,7 +45,7 @@ def match_scope_of(waits: Waits, start: Vertex, ring: list[Node], quiet: float) 
         nodes=list(
             dict.fromkeys([*awaited, *dependencies.nodes, *beside, *_threads_of_exiting_processes(waits, awaited)])
         ),
-        awaited=set(awaited),
+        awaited={node for node in awaited if not node.polls_tasks},  # How a caller polls explains nothing.
         ring=ring,
         events=[
             event

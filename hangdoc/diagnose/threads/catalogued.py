@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hangdoc.diagnose.threads.labels import CutOff
 from hangdoc.diagnose.threads.rules import Traits, meets, traits_of
 from hangdoc.diagnose.threads.stacks import Stack, Stacks
+from hangdoc.formats.patterns import FORKS
 from hangdoc.libraries.known import libraries
 from hangdoc.libraries.schema import IdleState
 from hangdoc.libraries.source_files import is_users_file
@@ -28,7 +29,8 @@ def built_in() -> tuple[Listed, ...]:
 def is_in_library(stack: Stack, library: str) -> bool:
     """Return whether the library's Python code is on the stack, with none of the user's inside it."""
     files = (frame.file or "" for frame in stack.inside if frame.kind == "python")
-    return any(f"/{library}/" in file or file.endswith(f"/{library}.py") for file in files)
+    folders = [f"/{name}/" for name in (library, *(fork for fork in FORKS if FORKS[fork] == library))]
+    return any(file.endswith(f"/{library}.py") or any(folder in file for folder in folders) for file in files)
 
 
 class Listing:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from hangdoc.diagnose.threads.callers import note_callers
 from hangdoc.diagnose.threads.catalogued import Listed, Listing, built_in
 from hangdoc.diagnose.threads.pools import Pools
 from hangdoc.diagnose.threads.roles import Role, Roles, knowledge
@@ -32,6 +33,8 @@ class Node:
     """Whether that wait is known to have no timeout."""
     works_for: str = ""
     """The library of that kind for which it runs a task."""
+    polls_tasks: "tuple[Node, ...]" = ()
+    """For a main thread that only polls, the tasks that process pools below it have begun."""
     beside_keep_alives: bool = False
     """Whether a thread of its process sends keep-alives, which the kernel does not tell from this one's messages."""
     crash_loop_seconds: float | None = None
@@ -87,7 +90,7 @@ class Node:
         is_worker = self.is_main and ("worker" in self.roles or "--multiprocessing-fork" in self.process.command)
         if not is_worker or "exiting" in self.roles:
             return False
-        return not any(text.endswith("/multiprocessing/process.py:_bootstrap") for text in self.stack.labels)
+        return not any(text.endswith("/process.py:_bootstrap") for text in self.stack.labels)
 
     @property
     def holds_up_exit(self) -> bool:
@@ -183,6 +186,7 @@ class Job:
             polls = pace and pace.is_overdue(snapshot.stall) and pace.polling_for is not None
             if main and polls and not main.thread.activity.spinning:
                 main.roles |= {"overdue"}
+        note_callers(self)
 
     def main(self, pid: int) -> Node | None:
         return self._by_id.get((pid, pid))

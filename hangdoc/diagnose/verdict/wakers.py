@@ -91,6 +91,8 @@ class WakerRules:
             self._workers.add_client(node, wakers)
         else:
             self._add_wait(node, wakers)
+            if node.polls_tasks:
+                self._workers.add_poller(node, wakers)
         if node.wait.kind != "stopped":
             self._add_circumstances(node, wakers)
             self._signals.add(node, wakers)

@@ -24,12 +24,25 @@ class WorkerRules:
             sources.append((Source.DESIGN, "waits for a cluster"))
         elif node.works_for:
             sources.append((Source.TIMEOUT, f"waits for a task that {name} may yet find a worker for"))
+        elif "has-no-workers" in node.roles:
+            sources.append((Source.TIMEOUT, f"waits for {name}, which may yet be given a worker"))
         elif not tasks:
             sources.append((Source.DESIGN, f"waits for {name}, which runs no task here"))
         elif not node.has_no_timeout:
             sources.append((Source.TIMEOUT, "has a timeout"))
         elif name in self._with_unseen_tasks:
             sources.append((Source.TIMEOUT, f"may be waiting for a coroutine that {name} runs"))
+
+    def add_poller(self, node: Node, wakers: Wakers) -> None:
+        """Make a caller's polling a wait for the tasks that have begun. Its sleeps are then no rest."""
+        job = self._job
+        others = [each for each in wakers.sources if each[0] not in (Source.SLEEP, Source.NAP, Source.TIMEOUT)]
+        wakers.sources = [(Source.TIMEOUT, "keeps polling, and may give up"), *others]
+        wakers.known += node.polls_tasks
+        # It may be looking at anything else that it has started.
+        subject = self._touching.subject(node, Subject("anything"))
+        mains = filter(None, map(job.main, job.tree(node.pid)))
+        wakers.possible += [Group("threads", main.pid, subject) for main in mains if not main.in_background]
 
     def add_service(self, node: Node, wakers: Wakers) -> None:
         """Add what could wake a thread that only carries messages between a library's clients and its workers."""

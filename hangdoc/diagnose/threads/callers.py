@@ -1,0 +1,97 @@
+"""Find the callers whose own waits do not show what they need: one polls a pool, another's cluster has no workers."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from hangdoc.libraries.hidden_waits import pool_of
+
+if TYPE_CHECKING:
+    from hangdoc.diagnose.threads.job import Job, Node
+
+LATER_BY = 2.0
+"""A caller has come round again if it ran more than this many seconds after its last progress."""
+WAITS_OTHERWISE = ("futile-timeout", "collective", "rendezvous", "launcher", "by-design", "exiting")
+
+
+def note_callers(job: "Job") -> None:
+    """Mark the main threads that only poll while a process pool has tasks begun, and those left with no workers."""
+    workers = [node for node in job.nodes if node.is_main and {"worker", "task"} <= node.roles]
+    below: dict[int, list[Node]] = {}
+    for worker in workers:
+        for ancestor in job.lineage(worker.pid)[1:]:
+            below.setdefault(ancestor, []).append(worker)
+    for pid, own in below.items():
+        if (main := job.main(pid)) and _only_polls(job, main) and not any(_may_work_unseen(job, each) for each in own):
+            main.polls_tasks = tuple(each for each in own if not each.listed and not _may_wait_for(job, each, main))
+            if main.polls_tasks and _talks_to_manager(job, main):
+                main.roles |= {"messenger"}
+    for node in job.nodes:
+        if node.awaits_workers and _has_lost_its_workers(job, node):
+            node.roles |= {"has-no-workers"}
+
+
+def _only_polls(job: "Job", main: "Node") -> bool:
+    """Return whether a thread keeps waking to no purpose of its own, in a process that serves nobody."""
+    activity, wait = main.thread.activity, main.wait
+    if main.in_background or main.awaits_workers or not main.roles.isdisjoint(WAITS_OTHERWISE):
+        return False
+    if activity.ran is None or activity.ran >= job.snapshot.stall:
+        return False
+    chats = _talks_to_manager(job, main)
+    progress = activity.computed if chats else main.last_progress
+    if progress is not None and progress <= activity.ran + LATER_BY:
+        return False
+    others = (node for node in job.living[main.pid] if not node.in_background)
+    serves = any(channel.kind == "listener" for node in others for channel in node.wait.channels)
+    hears_outside = wait.outside or any(channel.outside for channel in wait.channels)
+    return (chats or wait.timed or wait.kind in ("sleep", "running")) and not (serves or hears_outside)
+
+
+def _talks_to_manager(job: "Job", main: "Node") -> bool:
+    """Return whether a thread is in a call to a Manager of the job's, or may have been caught between two."""
+    if main.wait.kind in ("running", "gil"):
+        peers = (node for pid in job.children.get(main.pid, ()) for node in job.living[pid])
+        return "asks-a-manager" in main.roles or any(node.is_main and "runtime" in node.roles for node in peers)
+    return "asks-a-manager" in main.roles and bool(main.wait.processes)
+
+
+def _may_work_unseen(job: "Job", worker: "Node") -> bool:
+    """Return whether a worker may be doing work that is too short for a look to see.
+
+    An idle one has been woken, or a task keeps waking from a timed wait. A task that sleeps is known to be at rest.
+    """
+    activity, wait = worker.thread.activity, worker.wait
+    if worker.listed:
+        return _youngest([activity.moved]) < job.snapshot.stall
+    is_late = _youngest([activity.ran]) + LATER_BY < _youngest([worker.last_progress])
+    return wait.timed and wait.kind != "sleep" and is_late
+
+
+def _may_wait_for(job: "Job", task: "Node", caller: "Node") -> bool:
+    """Return whether a task may be waiting for its caller in turn, as one that takes records off a queue does."""
+    threads = (node for node in job.living[task.pid] if not node.in_background)
+    return any("asks-a-manager" in node.roles or caller.pid in node.wait.processes for node in threads)
+
+
+def _has_lost_its_workers(job: "Job", client: "Node") -> bool:
+    """Return whether a cluster had workers in this job, and has had none for `--stall` of this thread's wait."""
+    name, activity = client.awaits_workers, client.thread.activity
+    left_ago = _youngest(_departures(job, client))
+    waited_for = _youngest((activity.moved, activity.computed))
+    if left_ago == math.inf or min(left_ago, waited_for) < job.snapshot.stall:
+        return False
+    serving = {node.pid for node in job.nodes if node.relays_for == name}
+    return serving == {client.pid} and not any(node.works_for == name for node in job.nodes)
+
+
+def _departures(job: "Job", client: "Node") -> Iterator[float | None]:
+    """Yield the seconds since each of its workers left. Of one that no look has shown, only a death is known."""
+    yield from (age for package, age in client.process.departures if pool_of(package) == client.awaits_workers)
+    for event in job.snapshot.history:
+        if event.kind == "death" and event.parent == client.pid and not event.other_program:
+            yield event.age
+
+
+def _youngest(ages: Iterable[float | None]) -> float:
+    return min((age for age in ages if age is not None), default=math.inf)
