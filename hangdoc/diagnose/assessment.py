@@ -62,7 +62,9 @@ class Assessment:
     def suspect_for(self) -> float | None:
         """Seconds for which the job has been quiet, if it is stuck or would be if no thread could reach anything."""
         stuck = (each for each in (self.judgement, self._worst_case) if each.verdict in ALARMING)
-        return min((each.stalled_for for each in stuck), default=None)
+        # A caller that polls may give up, whatever any thread can reach.
+        open_to_proof = (each for each in stuck if not any(node.polls_tasks for node in each.evidence.awaited))
+        return min((each.stalled_for for each in open_to_proof), default=None)
 
     @property
     def changes_in(self) -> float:
