@@ -10,6 +10,7 @@ from hangdoc.diagnose.assessment import Assessment
 from hangdoc.diagnose.collectives.findings import with_logs, with_recorders
 from hangdoc.diagnose.explain import chain
 from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
+from hangdoc.diagnose.explain.requests import with_requests
 from hangdoc.diagnose.matching import fingerprint, wording
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.matching.match_scope import world_of
@@ -72,12 +73,15 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
     if judgement.verdict not in ALARMING:
         return diagnosis
     if not diagnosis.aside:
-        diagnosis = structs.replace(diagnosis, bystanders=bystanders(judgement))
+        # A server's own threads are what waits for the jam, and no bystanders of it.
+        diagnosis = structs.replace(diagnosis, bystanders=() if judgement.jam else bystanders(judgement))
         world = world_of(evidence.inquiry, evidence.start, evidence.dependencies)
         diagnosis = with_logs(with_recorders(diagnosis, world), snapshot, scope.recent)
     if len(diagnosis.findings) == len(shortage) and job.nodes:
         found = wording.unexplained(job, first or scope.nodes or job.nodes, judgement.stalled_for)
         diagnosis = structs.replace(diagnosis, findings=(found, *shortage))
+    if judgement.jam:
+        diagnosis = with_requests(diagnosis, assessment.work, judgement.jam)
     return fingerprint.of_hang(diagnosis, next(iter(matches), None), ring, first)
 
 

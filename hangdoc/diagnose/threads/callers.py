@@ -32,7 +32,7 @@ def note_callers(job: "Job") -> None:
 
 
 def _only_polls(job: "Job", main: "Node") -> bool:
-    """Return whether a thread keeps waking to no purpose of its own, in a process that serves nobody."""
+    """Return whether a thread keeps waking to no purpose of its own, in a job that serves nobody."""
     activity, wait = main.thread.activity, main.wait
     if main.in_background or main.awaits_workers or not main.roles.isdisjoint(WAITS_OTHERWISE):
         return False
@@ -42,7 +42,7 @@ def _only_polls(job: "Job", main: "Node") -> bool:
     progress = activity.computed if chats else main.last_progress
     if progress is not None and progress <= activity.ran + LATER_BY:
         return False
-    others = (node for node in job.living[main.pid] if not node.in_background)
+    others = (node for pid in job.tree(main.pid) for node in job.living[pid] if not node.in_background)
     serves = any(channel.kind == "listener" for node in others for channel in node.wait.channels)
     hears_outside = wait.outside or any(channel.outside for channel in wait.channels)
     return (chats or wait.timed or wait.kind in ("sleep", "running")) and not (serves or hears_outside)

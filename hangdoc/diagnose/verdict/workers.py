@@ -71,10 +71,12 @@ class WorkerRules:
     @cached_property
     def _out_of_view(self) -> set[str]:
         """The libraries that are connected to something outside the job, where more workers may be."""
+        # The raylet keeps its connections to an agent long after that has closed them.
         return {
             node.relays_for
             for node in self._job.nodes
-            if node.relays_for and any(each.kind == "socket" and each.outside for each in node.wait.channels)
+            for channel in (node.wait.channels if node.relays_for else ())
+            if channel.kind == "socket" and channel.outside and not channel.closed
         }
 
     @cached_property
