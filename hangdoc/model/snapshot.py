@@ -330,7 +330,7 @@ class Process(Record, frozen=True):
     pace: Pace | None = None
     traced_by_parent: bool = False
     departures: tuple[tuple[str, float], ...] = ()
-    """For each installed package, the seconds since a child ended whose main thread was last seen in it."""
+    """For each installed package, the seconds since a child ended whose main thread had run in it."""
     clients: Clients | None = None
     tasks_age: float = 0.0
     """Seconds since `tasks` were read."""

@@ -40,6 +40,8 @@ class TrackedProcess:
         self._sought: dict[int | None, tuple[Frame, ...]] = {}
         """The Python frames of the threads that are still in the wait in which the reading of reach found them."""
         self._caught_at_reach: tuple[str, ...] = ()
+        self._ran_in: set[str] = set()
+        """The installed packages in which its main thread has been seen, other than while it imported."""
         self._departures: dict[str, float] = {}
         self._served_at: float | None = None
 
@@ -56,6 +58,9 @@ class TrackedProcess:
         else:
             self._activity.start(look)
         self._traced = False
+        files = {frame.file or "" for main in look.process.threads[:1] for frame in main.frames}
+        if "<frozen importlib._bootstrap>" not in files:
+            self._ran_in.update(map(package_of, files))
         self._pass_on_reach(before)
         self.tasks.keep_holders({thread.tid for thread in look.process.threads if not self._has_just_moved(thread)})
         self._unwound = {
@@ -74,9 +79,8 @@ class TrackedProcess:
         pasts = (past for tid, past in self._activity.threads.items() if tid not in apart_from)
         return max((past.computed or 0 for past in pasts), default=0)
 
-    def note_departure(self, child: Process) -> None:
-        packages = {package_of(frame.file or "") for main in child.threads[:1] for frame in main.frames}
-        self._departures |= dict.fromkeys(packages - {""}, self._timeline.now)
+    def note_departure(self, child: "TrackedProcess") -> None:
+        self._departures |= dict.fromkeys(child._ran_in - {""}, self._timeline.now)
 
     def note_reach(self, reach: ProcessReach) -> None:
         self._reach, self._caught_at_reach = reach, self.seen.catches

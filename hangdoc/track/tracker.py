@@ -230,7 +230,7 @@ class Tracker:
             parent, rank = self.processes.get(process.seen.ppid), process.seen.rank
             if parent:
                 parent.pace.note_work(process.last_computed())
-                parent.note_departure(process.seen)
+                parent.note_departure(process)
             if rank is not None and process.seen.python and not (parent and parent.seen.rank == rank):
                 self._lost_ranks[rank] = self.timeline.now
             if not self._end:  # The report on a job that has ended shows its processes as they last were.

@@ -27,8 +27,13 @@ COMMANDS = {
     "conda": "conda run python alone.py",
     "uv": "uv run --no-project --offline python alone.py",
 }
-SOURCE = (FOLDER / "work.py").read_text().splitlines()
-LINE_OF_THE_HANG = 1 + next(n for n, text in enumerate(SOURCE) if "It hangs here" in text)
+
+
+def line_of_the_hang(name):
+    return next(n for n, text in enumerate((FOLDER / name).read_text().splitlines(), 1) if "It hangs here" in text)
+
+
+LINE_OF_THE_HANG = line_of_the_hang("work.py")
 
 
 def program(word):

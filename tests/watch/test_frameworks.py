@@ -30,6 +30,33 @@ def test_slow_tasks_and_starts_rests_and_replaced_workers_outlive_kill_after(job
     assert status(job, PATIENCE) == 0, job.output
 
 
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("with_dask_losing_its_worker.py killed", "cluster-has-no-workers"),
+        ("with_dask_losing_its_worker.py retired", "cluster-has-no-workers"),
+        ("with_ray_train_barrier.py ray", "ray-train-rank-missing"),
+        ("with_ray_train_barrier.py torch", "ranks-disagree"),
+    ],
+)
+def test_a_wait_for_a_worker_that_will_never_come_gets_its_cause_and_line(jobs, command, cause):
+    job = frameworks.start(jobs, f"python {command}", True, "--kill-after", "7")
+    line = frameworks.line_of_the_hang(command.split()[0])
+
+    assert status(job, PATIENCE) == 124, job.output
+    first = reports(jobs)[-1]["findings"][0]
+    assert (first["id"], first["culprits"][0]["line"]) == (cause, line)
+
+
+@pytest.mark.parametrize(
+    "command", ["with_dask_losing_its_worker.py", "with_ray_train_barrier.py ray", "with_ray_train_barrier.py torch"]
+)
+def test_a_worker_that_comes_late_outlives_kill_after(jobs, command):
+    job = frameworks.start(jobs, f"python {command}", False, "--kill-after", "7")
+
+    assert status(job, PATIENCE) == 0, job.output
+
+
 def test_a_deadlocked_worker_is_reported_but_left_to_the_jobs_own_timeout(jobs):
     job = frameworks.start(jobs, "python with_joblib_timeout.py", False)
 

@@ -1,4 +1,4 @@
-"""Find the callers whose own waits do not show what they need: one polls a pool, another's cluster has no workers."""
+"""Find the callers whose waking is no progress: they poll a pool or a cluster, or their cluster has no workers."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,16 @@ WAITS_OTHERWISE = ("futile-timeout", "collective", "rendezvous", "launcher", "by
 
 
 def note_callers(job: "Job") -> None:
-    """Mark the main threads that only poll while a process pool has tasks begun, and those left with no workers."""
+    """Give each of those threads its roles, and the tasks that it polls."""
+    _note_pollers(job)
+    _note_monitors(job)
+    for node in job.nodes:
+        if node.awaits_workers and (seconds := _without_workers_for(job, node)) is not None:
+            node.roles, node.without_workers_for = node.roles | {"has-no-workers"}, seconds
+
+
+def _note_pollers(job: "Job") -> None:
+    """Mark the main threads that only poll while a process pool below them has tasks begun."""
     workers = [node for node in job.nodes if node.is_main and {"worker", "task"} <= node.roles]
     below: dict[int, list[Node]] = {}
     for worker in workers:
@@ -26,9 +35,18 @@ def note_callers(job: "Job") -> None:
             main.polls_tasks = tuple(each for each in own if not each.listed and not _may_wait_for(job, each, main))
             if main.polls_tasks and _talks_to_manager(job, main):
                 main.roles |= {"messenger"}
-    for node in job.nodes:
-        if node.awaits_workers and _has_lost_its_workers(job, node):
-            node.roles |= {"has-no-workers"}
+
+
+def _note_monitors(job: "Job") -> None:
+    """Mark the threads of a cluster's processes that run nothing of the user's, such as Ray Train's controller.
+
+    They keep asking the workers how they are, so their messages are heartbeats.
+    """
+    with_users_tasks = {task.pid for task in job.tasks if task.stack.users}
+    for pid, nodes in job.living.items():
+        if job.is_daemon(pid) and pid not in with_users_tasks and not any(node.stack.users for node in nodes):
+            for node in nodes:
+                node.roles |= {"messenger"}
 
 
 def _only_polls(job: "Job", main: "Node") -> bool:
@@ -74,15 +92,15 @@ def _may_wait_for(job: "Job", task: "Node", caller: "Node") -> bool:
     return any("asks-a-manager" in node.roles or caller.pid in node.wait.processes for node in threads)
 
 
-def _has_lost_its_workers(job: "Job", client: "Node") -> bool:
-    """Return whether a cluster had workers in this job, and has had none for `--stall` of this thread's wait."""
+def _without_workers_for(job: "Job", client: "Node") -> float | None:
+    """Return the seconds for which a thread has waited since its cluster lost its last worker, if it has."""
     name, activity = client.awaits_workers, client.thread.activity
     left_ago = _youngest(_departures(job, client))
-    waited_for = _youngest((activity.moved, activity.computed))
-    if left_ago == math.inf or min(left_ago, waited_for) < job.snapshot.stall:
-        return False
-    serving = {node.pid for node in job.nodes if node.relays_for == name}
-    return serving == {client.pid} and not any(node.works_for == name for node in job.nodes)
+    if left_ago == math.inf or any(node.works_for == name for node in job.nodes):
+        return None
+    if {node.pid for node in job.nodes if node.relays_for == name} != {client.pid}:
+        return None
+    return _youngest((left_ago, activity.moved, activity.computed))
 
 
 def _departures(job: "Job", client: "Node") -> Iterator[float | None]:

@@ -36,6 +36,8 @@ class Node:
     """The library of that kind for which it runs a task."""
     polls_tasks: "tuple[Node, ...]" = ()
     """For a main thread that only polls, the tasks that process pools below it have begun."""
+    without_workers_for: float | None = None
+    """Seconds for which it has waited for a cluster whose last worker has left."""
     beside_keep_alives: bool = False
     """Whether a thread of its process sends keep-alives, which the kernel does not tell from this one's messages."""
     crash_loop_seconds: float | None = None
@@ -128,6 +130,8 @@ class Node:
         """
         if self.crash_loop_seconds is not None or (self.listed and self.relays_for) or self.only_looks_at_workers:
             return self.crash_loop_seconds
+        if self.without_workers_for is not None:
+            return self.without_workers_for
         activity = self.thread.activity
         computed = None if activity.spinning else activity.computed
         unread = self.process.python and not (self.stack.frames or self.is_main or self.process.blind)

@@ -104,6 +104,7 @@ def summary(world: World) -> str:
     for process in ranks:
         if main := world.job.main(process.pid):
             waits = process.pid in world.waiting
+            main = next((node for node in world.job.living[process.pid] if node.works_for), main)
             place = "in " + _place(main, process.pid in world.in_collective)
         else:
             waits, place = False, "gone"
@@ -118,7 +119,10 @@ def summary(world: World) -> str:
         parts.append(f"{noun} {spans(numbers)} {verb} {place}")
     if len(parts) > MOST_GROUPS:
         parts[MOST_GROUPS - 1 :] = [f"the others are in {len(parts) - MOST_GROUPS + 1} other places"]
-    if silent:
+    resting = {each.rank for pid, each in world.job.processes.items() if world.job.is_daemon(pid)} if silent else set()
+    if done := [rank for rank in silent if rank in resting]:
+        parts.append(f"no task is running on {'ranks' if len(done) > 1 else 'rank'} {spans(done)}")
+    if silent := [rank for rank in silent if rank not in resting]:
         parts.append(f"no snapshot came from {'ranks' if len(silent) > 1 else 'rank'} {spans(silent)}")
     return "; ".join(parts)
 

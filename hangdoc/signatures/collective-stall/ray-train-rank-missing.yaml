@@ -1,7 +1,7 @@
 format: 1
 id: ray-train-rank-missing
 family: collective-stall
-priority: 61
+priority: 66
 summary: >-
   {waiter} waits for all the ranks of Ray Train, and one has left the training function without making that call.
 remedy: >-

@@ -12,7 +12,7 @@ remedy: >-
 links:
   - https://distributed.dask.org/en/stable/task-launch.html
 threads:
-  - {name: task, role: task-awaits-tasks, awaited: true, users_code: true}
+  - {name: task, role: task-awaits-tasks, awaited: true, users_code: true, not_frames: '/ray/train/'}
 none:
   - {role: task-in-pool, awaited: true}
 same_process: false

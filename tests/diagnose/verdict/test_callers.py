@@ -111,6 +111,45 @@ def test_a_caller_that_polls_is_spared_while_its_workers_are_well(others, expect
     assert outcome(process(SLEEPS), *others) == (expected,)
 
 
+def ray_train(second_rank, *others):
+    """Rank 0 waits in a barrier. Its connections lead to every process of the cluster."""
+    ray = pools()["Ray"].examples
+    training = ("./job.py:7:train", "ray/train/v2/_internal/execution/worker_group/thread_runner.py:_run_target")
+    idle = "ray/_private/worker.py:main_loop"
+    first = process(
+        thread(20, "poll", idle),
+        thread(21, "futex", "torch/distributed/distributed_c10d.py:barrier", *training),
+        thread(22, "poll", "_raylet.so!poll", channels=to(40)),
+        ppid=10,
+        rank=0,
+        world_size=2,
+    )
+    late = [thread(31, second_rank, *training, timed=True)] if second_rank else []
+    second = process(thread(30, "poll", idle), *late, ppid=10, rank=1, world_size=2)
+    loop = thread(41, "poll", "asyncio/base_events.py:_run_once", timed=True, activity=MOVING)
+    controller = process(thread(40, "poll", idle), loop, *others, ppid=10)
+    return diagnose(snapshot(process(thread(10, "futex", *ray["waits"], timed=True)), first, second, controller))
+
+
+def test_a_controller_that_polls_its_ranks_does_not_hide_that_one_has_returned():
+    found = ray_train(None)
+
+    assert (found.verdict, found.findings[0].id) == ("stalled", "ranks-disagree")
+    assert found.ranks == "rank 0 waits in `barrier` at job.py:7; no task is running on rank 1"
+
+
+def test_a_slow_rank_is_waited_for_and_so_is_an_actor_of_the_users():
+    assert ray_train("sleep").verdict == "idle"
+    assert ray_train(None, thread(42, "sleep", "./job.py:3:feed", timed=True, activity=MOVING)).verdict == "working"
+
+
+@pytest.mark.parametrize(("closed", "expected"), [(True, "stalled"), (False, "idle")])
+def test_a_socket_that_has_been_closed_leads_to_no_other_machine(closed, expected):
+    channels = (Channel("socket", outside=True, closed=closed),)
+
+    assert outcome(dask_client(channels=channels, departures=LEFT))[0] == expected
+
+
 def dask_client(activity=TICKING, channels=(), others=(), **facts):
     waiter = thread(10, "lock", *pools()["dask"].examples["waits"], timed=True, activity=activity)
     loop = thread(11, "poll", "distributed/utils.py:run_loop", channels=channels, activity=COMPUTING)
@@ -128,13 +167,17 @@ def test_a_cluster_that_has_lost_its_last_worker_is_stalled(departures, history)
     assert found == ("stalled", ("cluster-has-no-workers", "main"))
 
 
+def test_the_stall_of_such_a_cluster_began_when_its_worker_left():
+    assert diagnose(snapshot(dask_client(departures=LEFT), observed=9000)).stalled_for == 100
+
+
 @pytest.mark.parametrize(
     ("processes", "expected"),
     [
         ([dask_client()], "idle"),
         ([dask_client(departures=(("torch", 100),))], "idle"),
-        ([dask_client(departures=(("distributed", 5),))], "idle"),
-        ([dask_client(Activity(ran=5, moved=5), departures=LEFT)], "idle"),
+        ([dask_client(departures=(("distributed", 5),))], "working"),
+        ([dask_client(Activity(ran=5, moved=5), departures=LEFT)], "working"),
         ([dask_client(channels=OUTSIDE, departures=LEFT)], "idle"),
         ([dask_client(departures=LEFT), process(thread(20, "poll", "distributed/nanny.py:_run"), ppid=10)], "idle"),
         ([dask_client(departures=LEFT), process(thread(20, "running", activity=COMPUTING), ppid=10)], "working"),

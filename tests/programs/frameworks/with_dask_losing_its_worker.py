@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 
 import dask
 import work
@@ -26,6 +27,7 @@ if __name__ == "__main__":
         if work.HANGS and sys.argv[1] == "killed":
             os.kill(cluster.workers[0].pid, signal.SIGKILL)
         elif work.HANGS:
+            client.submit(time.sleep, work.QUIET_SECONDS).result()  # A worker that no look has shown is not missed.
             client.retire_workers(list(client.nthreads()))
         else:
             cluster.scale(0)
