@@ -1,5 +1,6 @@
 """The only worker leaves for good, or with no fault, one comes late in each of the ways in which one can."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -26,6 +27,8 @@ if __name__ == "__main__":
         collect(client)
         if work.HANGS and sys.argv[1] == "killed":
             os.kill(cluster.workers[0].pid, signal.SIGKILL)
+            while cluster.workers or multiprocessing.active_children():
+                time.sleep(0.1)
         elif work.HANGS:
             client.submit(time.sleep, work.QUIET_SECONDS).result()  # A worker that no look has shown is not missed.
             client.retire_workers(list(client.nthreads()))
