@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.frameworks import OFFLINE
 from tests.support.jobs import HANGDOC, until
 from tests.support.servers import FOLDER, STALL, WATCHED, Served, blamed, is_answered, line_of
 from tests.support.watching import attach, environment_with, hangdoc, reports, status
@@ -219,4 +220,22 @@ def test_a_worker_of_a_queue_is_judged_by_the_tasks_that_it_has_begun(served, jo
         assert_ended_for(served, "silent")
     else:
         served.job.says("finished asleep")
+        assert_left_alone(served)
+
+
+@HEAVY
+@pytest.mark.parametrize("prompt", ["deadlock", "asleep"])
+@pytest.mark.parametrize("framework", ["gradio", "ray"])
+def test_gradio_and_ray_serve_are_judged_by_their_calls(served, jobs, framework, prompt):
+    command = (environment_with("servers"), FOLDER / "apps.py", framework)
+    environment = served.environment | {"RAY_USAGE_STATS_ENABLED": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    watch = (HANGDOC, "run", "--grace", 1, "--stall", 5, "--kill-after", 10, "--record", "rec", "--")
+    served.job = jobs.start(*OFFLINE, *watch, *command, env=environment).says("serving")
+    inside = ("nsenter", "--target", served.job.pid, "--user", "--net", "--preserve-credentials")
+    client = jobs.start(*inside, *command, prompt, prompt, env=environment)
+
+    if prompt == "deadlock":
+        assert_ended_for(served, "deadlock")
+    else:
+        assert status(client) == 0, client.output
         assert_left_alone(served)
