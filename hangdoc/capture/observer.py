@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from hangdoc.capture.clock import Clock
+from hangdoc.capture.gpu.holders import other_holders
 from hangdoc.capture.gpu.nvml import Gpus, GpuSource
 from hangdoc.capture.hook_pipe import HookPipe
 from hangdoc.capture.kill_counts import KillCounter
@@ -23,6 +24,7 @@ from hangdoc.capture.steps.job import JobSteps
 from hangdoc.linux import procfs
 from hangdoc.linux.sockets import connections_opened
 from hangdoc.linux.tasks import scheduler_clock
+from hangdoc.model.leftovers import GpuHolder
 from hangdoc.model.look import (
     CallProbe,
     Changes,
@@ -75,6 +77,7 @@ class Observer:
         self.processes: dict[int, ObservedProcess] = {}
         self._own_gpus = Gpus()
         self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
+        self._cards_used: set[int] = set()
         self._hook = None if hook_pipe is None else HookPipe(hook_pipe)
         self._kills = KillCounter(tree.root.pid, launched=hook_pipe is not None)
         self._steps = JobSteps()
@@ -148,12 +151,18 @@ class Observer:
 
     def gpu_use(self, pids: Collection[int]) -> GpuUse:
         sample = self.gpus.sample()
+        self._cards_used |= {card for card, held in enumerate(sample.by_card if sample else ()) if held.keys() & pids}
         return GpuUse(
             busy={pid: sample.is_busy(pid) if sample else None for pid in pids},
             used_bytes={pid: sample.memory_of(pid) if sample else None for pid in pids},
             gap=self.gpus.gap,
             cards=sample.cards if sample else (),
         )
+
+    def gpu_holders(self, own: Collection[int]) -> tuple[GpuHolder, ...]:
+        """Return the processes, other than these, that hold memory on the job's GPUs."""
+        sample = self.gpus.sample()
+        return other_holders(sample, own, self._cards_used) if sample else ()
 
     def driver_log(self) -> DriverLog:
         from hangdoc.capture.gpu.driver_log import driver_log

@@ -29,6 +29,10 @@ class ProcessTree:
         self.root, self._adopter, self._apart = root, adopter, apart
         self._seen: list[procfs.Identity] = []
 
+    @property
+    def has_adopter(self) -> bool:
+        return self._adopter is not None
+
     def is_alive(self) -> bool:
         return procfs.alive(self.root)
 
@@ -41,7 +45,9 @@ class ProcessTree:
         A nested `hangdoc run` watches its own job, so what lies below one is left out unless `whole` is true.
         """
         known = [each.pid for each in (self.root, *self._seen) if (s := procfs.stat(each.pid)) and s.identity == each]
-        found = self._descend([*known, *(procfs.children(self._adopter) if self._adopter else ())], whole)
+        adopted = filter(None, map(procfs.stat, procfs.children(self._adopter) if self._adopter else ()))
+        # The adopter may have older children, such as the `tee` of a shell's `> >(tee log)`.
+        found = self._descend([*known, *(stat.pid for stat in adopted if stat.started >= self.root.started)], whole)
         self._seen = [stat.identity for stat in found]
         return found
 

@@ -11,9 +11,11 @@ from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.devices import may_work_alone
 from hangdoc.diagnose.verdict.evidence import Inquiry
 from hangdoc.diagnose.verdict.judge import Judgement, judge_job
+from hangdoc.diagnose.verdict.leftovers import judge_leftovers, lacks_native_stacks
 from hangdoc.diagnose.verdict.live import has_slept
 from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
+from hangdoc.model.leftovers import Leftover
 from hangdoc.model.snapshot import Process, Snapshot, Wait
 
 RULES_OF_FAULTS = ("ring", "stranger", "fault")
@@ -79,6 +81,16 @@ class Assessment:
         """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
         nodes = [origin.node for origin in self.judgement.evidence.wakers] if self.outline.verdict == "stalled" else []
         return bool(nodes) and all(node and _was_unwound(node.process) and not node.stack.frames for node in nodes)
+
+    @cached_property
+    def leftovers(self) -> tuple[Leftover, ...]:
+        """The verdict on each process, for a snapshot of what a job has left behind."""
+        return judge_leftovers(self.judgement.evidence.inquiry)
+
+    def leftovers_to_capture(self) -> list[int]:
+        """Return the leftovers that may be stuck, and whose native stacks would tell."""
+        mains = filter(None, (self.job.main(each.pid) for each in self.leftovers if each.verdict in ALARMING))
+        return [main.pid for main in mains if not main.wait.timed and lacks_native_stacks(main.process)]
 
     @cached_property
     def _worst_case(self) -> Judgement:

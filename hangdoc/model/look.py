@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import field
 
 from hangdoc.model.collectives import HangLine, RankRecord
+from hangdoc.model.leftovers import Leftover
 from hangdoc.model.memory import Listing, OomEvent
 from hangdoc.model.reach import ProcessReach
 from hangdoc.model.record import Record
@@ -196,6 +197,12 @@ class JobEnd(Observation, frozen=True):
     """Only the job's parent learns it."""
     output: Output = Output()
     changes: Changes = Changes()
+
+
+class LeftBehind(Observation, frozen=True):
+    """The processes that stayed when the job's root had ended."""
+
+    leftovers: tuple[Leftover, ...]
 
 
 class Woken(Observation, frozen=True):

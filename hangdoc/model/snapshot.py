@@ -4,6 +4,7 @@ from typing import Literal
 
 from hangdoc.model.collectives import HangLine, RankRecord
 from hangdoc.model.culprit import Excerpt
+from hangdoc.model.leftovers import GpuHolder, Leftover
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.reach import Handler, Parking, Reach
 from hangdoc.model.record import Record
@@ -375,6 +376,10 @@ class Snapshot(Record, frozen=True):
     gaps: tuple[str, ...] = ()
     kills: tuple[Kill, ...] = ()
     cards: tuple[Card, ...] = ()
+    gpu_holders: tuple[GpuHolder, ...] = ()
+    """After a failure on a GPU, the processes outside the job that held memory there when the report was made."""
+    leftovers: tuple[Leftover, ...] = ()
+    """The processes that stayed when the job's first process had ended."""
     hang_lines: tuple[HangLine, ...] = ()
     """What the job's logs, and the GPU's driver in the kernel's log, have said of a hang."""
     dumps: tuple[RankRecord, ...] = ()

@@ -7,7 +7,7 @@ from hangdoc.diagnose.threads.words import place
 from hangdoc.formats.units import format_size
 from hangdoc.model.memory import Chunks, OomEvent
 from hangdoc.model.snapshot import Snapshot
-from hangdoc.report import listing, oom_kills
+from hangdoc.report import gpus, listing, oom_kills
 
 _MOST_EVENTS = 3
 _NAMES = {
@@ -52,6 +52,8 @@ def sections(snapshot: Snapshot) -> list[tuple[str, list[str]]]:
         found.append((headline(event), oom_kills.details(kill, snapshot) if kill else details(event)))
         if event is listed and event.listing:
             found.append(listing.section(event.listing, event))
+    if snapshot.gpu_holders:
+        found.append(gpus.holders(snapshot.gpu_holders))
     others = [kill for kill in snapshot.kills if not kill.is_shortage]
     return [*found, *map(oom_kills.other_kill, others[-_MOST_EVENTS:])]
 

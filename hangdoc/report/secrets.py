@@ -78,7 +78,7 @@ def _mask_places(record: T, secrets: set[str]) -> T:
             changed[name] = tuple((key, MASK if _is_listed(text, secrets) else text) for key, text in value)
         elif name in ("log_tail", "tail", "lines") and value and isinstance(value[0], str):
             changed[name] = _masked_lines(value)
-        elif name in ("processes", "excerpts") and value and isinstance(value[0], Struct):
+        elif name in ("processes", "leftovers", "excerpts") and value and isinstance(value[0], Struct):
             changed[name] = tuple(_mask_places(each, secrets) for each in value)
         elif isinstance(value, Struct):
             changed[name] = _mask_places(value, secrets)

@@ -15,7 +15,7 @@ from hangdoc.libraries.source_files import CELL
 from hangdoc.model.culprit import Culprit, Excerpt
 from hangdoc.model.diagnosis import ALARMING, UNEXPLAINED, Diagnosis, Finding, Incident, Link
 from hangdoc.model.snapshot import Frame, Process, Snapshot
-from hangdoc.report import gpus, memory, pace
+from hangdoc.report import gpus, leftovers, memory, pace
 
 LONGEST_COMMAND = 70
 MOST_HOSTS = 4
@@ -155,6 +155,9 @@ def rows(incident: Incident) -> list[Row]:
         found.append(Row("On", whereabouts))
     if snapshot.live:
         found += [Row("Memory", title, tuple(lines)) for title, lines in memory.sections(snapshot)]
+    if snapshot.leftovers:
+        listed = leftovers.lines(snapshot.leftovers, lambda command: short_command(Process(0, command=command)))
+        found.append(Row("Left", leftovers.sentence(snapshot.leftovers, incident.action), tuple(listed)))
     found += [Row("" if index else "GPU", text) for index, text in enumerate(gpus.lines(snapshot))]
     if first:
         found.append(Row("Fix", first.remedy))
@@ -273,6 +276,8 @@ def title(incident: Incident) -> str:
     verdicts = {"hung": "Hang", "deadlocked": "Deadlock", "stalled": "Stall"}
     if first and _is_shortage(first) and diagnosis.verdict not in verdicts:
         return f"Out of memory ({first.id.removeprefix('oom-')})"
+    if incident.snapshot.leftovers:
+        return "Processes left behind"
     if not first and diagnosis.verdict not in verdicts:
         return "No known cause found" if diagnosis.verdict == "unknown" else f"Not hung: {diagnosis.verdict}"
     kind = verdicts.get(diagnosis.verdict, "Possible hang")

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose.oom import shortage
 from hangdoc.model.collectives import HangLine
+from hangdoc.model.leftovers import Leftover
 from hangdoc.model.look import (
     CallProbe,
     Changes,
@@ -12,6 +13,7 @@ from hangdoc.model.look import (
     GpuUse,
     GrowingStack,
     JobEnd,
+    LeftBehind,
     Look,
     NativeLook,
     Observation,
@@ -56,6 +58,7 @@ class Tracker:
         self._driver_log: tuple[HangLine, ...] = ()
         self._lost_ranks: dict[int, float] = {}
         self._end: JobEnd | None = None
+        self._leftovers: tuple[Leftover, ...] = ()
 
     def add(self, seen: Observation) -> None:
         match seen:
@@ -65,6 +68,8 @@ class Tracker:
                 self._add_look(seen)
             case JobEnd():
                 self._add_end(seen)
+            case LeftBehind():
+                self._leftovers = seen.leftovers
             case Woken():
                 self.processes[seen.pid].note_woken()
             case GpuUse():
@@ -235,4 +240,4 @@ class Tracker:
         if status is None and any(kill.pid == self.root and kill.for_memory == "yes" for kill in snapshot.kills):
             status = KILLED
         root = replace(root, command=root.command or self._command)
-        return replace(snapshot, processes=(root, *others), status=status, ended=True)
+        return replace(snapshot, processes=(root, *others), status=status, ended=True, leftovers=self._leftovers)

@@ -76,4 +76,6 @@ class Case:
     def _of_ended_job(self) -> tuple[Diagnosis, Circumstances]:
         snapshot = self.tracker.snapshot()
         after_oom = snapshot.status != 0 and ended_for_memory(snapshot)
-        return Diagnosis("exited"), Circumstances(after_oom=after_oom, failed=bool(snapshot.status))
+        return Diagnosis("exited"), Circumstances(
+            after_oom=after_oom, failed=bool(snapshot.status), leftovers=snapshot.leftovers
+        )

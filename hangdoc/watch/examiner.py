@@ -11,9 +11,11 @@ from hangdoc.capture.observer import Observer
 from hangdoc.capture.process import without_notify_urls
 from hangdoc.diagnose.diagnosis import diagnose
 from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.diagnose.oom.causes import failed_on_a_gpu
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.diagnosis import Diagnosis, Incident
-from hangdoc.model.look import NativeLook, Observation
+from hangdoc.model.leftovers import Leftover
+from hangdoc.model.look import LeftBehind, NativeLook, Observation
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.track.tracker import Tracker
 from hangdoc.watch import probes
@@ -133,6 +135,9 @@ class Examiner:
         """Read what is left of a job whose root has ended."""
         self._add(self.observer.end(status))
 
+    def note_leftovers(self, leftovers: tuple[Leftover, ...]) -> None:
+        self._add(LeftBehind(leftovers))
+
     def note_part_ended(self) -> None:
         moment = self.observer.clock.advance()
         self.case.note_part_ended(moment)
@@ -151,6 +156,9 @@ class Examiner:
         environment = self.survey.environment(snapshot)
         self._record(Surroundings(environment))
         snapshot = replace(snapshot, versions=self.survey.versions(snapshot))
+        if failed_on_a_gpu(snapshot):
+            own = {*self.tracker.processes, self.tracker.root, *(each.pid for each in snapshot.leftovers)}
+            snapshot = replace(snapshot, gpu_holders=self.observer.gpu_holders(own))
         if not diagnosis or any(finding.library for finding in diagnosis.findings):  # It now has the versions.
             diagnosis = diagnose(snapshot, self.case.catalogue)
         if self.settings.source and (places := _blamed(snapshot, diagnosis)):

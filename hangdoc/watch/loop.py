@@ -2,11 +2,14 @@
 
 import math
 import time
+from contextlib import closing
+from typing import Literal
 
 from hangdoc.model.diagnosis import Incident, Verdict
 from hangdoc.watch import terminate
 from hangdoc.watch.case import Step
 from hangdoc.watch.examiner import Examiner
+from hangdoc.watch.leftovers import LeftoverExaminer
 from hangdoc.watch.mode import Mode
 from hangdoc.watch.narration import Narrator
 from hangdoc.watch.oom_notices import OomNotices
@@ -50,19 +53,50 @@ class Watch:
             pause = self._schedule.pause(self._examiner.observer.clock.advance())
         return False
 
-    def finish(self, status: int | None) -> Action:
-        """Deal with a job whose root has ended by itself. Only its parent knows the status."""
+    def finish(self, status: int | None, leftovers: Literal["none", "stuck", "any"] = "none") -> Action:
+        """Deal with a job whose root has ended by itself. Only its parent knows the status.
+
+        `leftovers` says which of the processes that it has left behind are a reason for a report.
+        """
         self._examiner.note_end(status)
         step = self._examiner.decide()
         self._narrator.tell(step)
         if step.action.kind == "end job":
             terminate.end(self._examiner.observer, step.action, self._settings.grace)
-        elif self._ranks and status and not step.action.after_part and self._ranks.has_peers:
-            self._ranks.attend_last_round(step.action.kind == "report", self._mode.report)
-        elif step.action.kind == "report":
+        if step.action.after_part:
+            return step.action
+        owes_report = step.action.kind == "report"
+        if self._ranks and status and self._ranks.has_peers:
+            self._ranks.attend_last_round(owes_report, self._mode.report)
+            owes_report = False
+        if leftovers != "none" and self._see_to_leftovers(only_stuck=leftovers == "stuck" and not owes_report):
+            return step.action
+        if owes_report:
             self._mode.report(incident := self._examiner.incident())
             self._mode.reporter.alert(incident)
         return step.action
+
+    def _see_to_leftovers(self, only_stuck: bool) -> bool:
+        """Report what the job has left behind, and end what can never go on. Return whether there was a report."""
+        examiner, reporter, left = self._examiner, self._mode.reporter, LeftoverExaminer(self._examiner)
+        with closing(left.observer):
+            try:
+                found = left.find()
+            except Exception as error:  # The job's own failure is still to be reported.
+                reporter.complain(f"could not look at what the job has left behind: {error!r}")
+                return False
+            if not any(each.can_never_go_on or not only_stuck for each in found):
+                return False
+            examiner.note_leftovers(found)
+            self._narrator.tell(step := examiner.decide())
+            self._mode.report(incident := examiner.incident(action=step.action.why))
+            reporter.alert(incident, step.action.ends)
+            if step.action.ends:
+                still = {each.pid for each in left.now() if each.can_never_go_on}.intersection(step.action.processes)
+                ending = terminate.end_leftovers(left.observer, still, self._settings.grace, left.tracker.gpu_memory())
+                reporter.alerts.note_outcome(str(ending))
+                self._mode.ended_leftovers(str(ending))
+        return True
 
     def _step(self) -> bool:
         """Take a pulse, and look and act if that is due. Return whether the whole job was ended."""

@@ -35,3 +35,7 @@ class Mode:
     def ended(self, whole: bool, outcome: str, incident: Incident) -> None:
         """Tell how an ending went."""
         self.reporter.say(outcome)
+
+    def ended_leftovers(self, outcome: str) -> None:
+        """Tell how the ending went of what the job had left behind."""
+        self.reporter.say(outcome)

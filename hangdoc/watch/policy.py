@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Diagnosis
+from hangdoc.model.leftovers import Leftover
 from hangdoc.model.record import Record
 from hangdoc.watch.settings import Settings
 
@@ -43,7 +44,7 @@ class Action(Record, frozen=True, omit_defaults=True):
     kind: Literal["wait", "look again", "report", "end processes", "end job"]
     why: str = ""
     processes: tuple[int, ...] = ()
-    """For `end processes`, the processes whose trees are to end."""
+    """For `end processes`, the processes whose trees are to end. For a job's leftovers, the very processes."""
     changes_in: float | None = None
     """Where nothing follows it, the seconds after which the answer changes even if nothing happens in the job."""
     only_stacks: bool = False
@@ -83,6 +84,7 @@ class Circumstances(Record, frozen=True):
     """Whether the job ran out of memory shortly before it stopped or ended."""
     failed: bool = False
     """Whether it has ended with a status other than 0."""
+    leftovers: tuple[Leftover, ...] = ()
     stacks_outdated: bool = False
     """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
     others_matter: bool = True
@@ -258,6 +260,8 @@ def _as_agreed(diagnosis: Diagnosis, settings: Settings, agreement: Agreement) -
 
 
 def _after_exit(settings: Settings, done: Done, facts: Circumstances) -> Action:
+    if facts.leftovers:
+        return _about_leftovers(settings, facts)
     # Only `run` has an exit status to give, and adopts what the job leaves behind.
     within = LAUNCHERS_GRACE if facts.failed and done.part_was_rank else IN_CONSEQUENCE
     if settings.mode == "run" and facts.now - done.part_ended_at < within:
@@ -265,6 +269,15 @@ def _after_exit(settings: Settings, done: Done, facts: Circumstances) -> Action:
             return Action("wait", "it ended with its stuck part", after_part=True)
         return Action("end job", "it ended with its stuck part, and only helpers are left", after_part=True)
     return Action("report", "it ran out of memory") if facts.after_oom else Action("wait", "it ended by itself")
+
+
+def _about_leftovers(settings: Settings, facts: Circumstances) -> Action:
+    stuck = tuple(each.pid for each in facts.leftovers if each.can_never_go_on)
+    if not stuck:
+        return Action("report", "it has left processes behind")
+    if missing := _missing_options(settings, facts):
+        return Action("report", f"{' and '.join(missing)} would end what is stuck")
+    return Action("report", "hangdoc ends what is stuck", stuck, ends=True)
 
 
 def _after_examining(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Done:
@@ -311,21 +324,27 @@ def _why_it_ends(diagnosis: Diagnosis) -> str:
     return "--kill-after ends it all the same" if diagnosis.verdict == "stalled" else "nothing can wake it"
 
 
-def _what_would_end_it(diagnosis: Diagnosis, settings: Settings, facts: Circumstances) -> str:
-    """Name the options that stand between this job and its end."""
-    if _calls_for_ending(diagnosis, settings):
-        return "it did not run out of memory, and --kill is off"
-    if why := _why_nothing_ends_it(diagnosis, settings):
-        return why
-    stalled, missing = diagnosis.verdict == "stalled", []
-    if stalled and settings.mode == "guard":
-        return "`hangdoc run --kill-after DURATION` would end it"
+def _missing_options(settings: Settings, facts: Circumstances) -> list[str]:
+    """Name the options without which nothing is ended, whatever its verdict."""
+    missing = []
     if not settings.kill:
         missing.append(HOW_TO_ALLOW_ENDING[settings.mode])
     if settings.only_after_oom and not facts.after_oom:
         missing.append("--kill")
     if not settings.stall:
         missing.append("a --stall above 0")
+    return missing
+
+
+def _what_would_end_it(diagnosis: Diagnosis, settings: Settings, facts: Circumstances) -> str:
+    """Name the options that stand between this job and its end."""
+    if _calls_for_ending(diagnosis, settings):
+        return "it did not run out of memory, and --kill is off"
+    if why := _why_nothing_ends_it(diagnosis, settings):
+        return why
+    stalled, missing = diagnosis.verdict == "stalled", _missing_options(settings, facts)
+    if stalled and settings.mode == "guard":
+        return "`hangdoc run --kill-after DURATION` would end it"
     if stalled and settings.kill_after is None:
         missing.append("--kill-after DURATION")
     if missing:

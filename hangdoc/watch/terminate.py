@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from hangdoc.capture.observer import Observer
@@ -39,6 +39,14 @@ def end(observer: Observer, action: Action, grace: float, gpu_memory: Mapping[in
     whole = action.kind == "end job"
     ending = _end_trees([observer.tree] if whole else [ProcessTree(identities[pid]) for pid in action.processes], grace)
     held = {pid: size for pid, size in (gpu_memory or {}).items() if whole or not procfs.alive(identities[pid])}
+    return ending._replace(gpu=gpu_release.check(observer.gpus, held)) if held else ending
+
+
+def end_leftovers(observer: Observer, pids: Collection[int], grace: float, gpu_memory: Mapping[int, int]) -> Ending:
+    """End these processes without their descendants, each of which has had a verdict of its own."""
+    trees = [ProcessTree(observer.processes[pid].identity, apart=lambda other: other not in pids) for pid in pids]
+    ending = _end_trees(trees, grace)
+    held = {pid: size for pid, size in gpu_memory.items() if pid in pids}
     return ending._replace(gpu=gpu_release.check(observer.gpus, held)) if held else ending
 
 

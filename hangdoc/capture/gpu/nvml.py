@@ -31,6 +31,8 @@ class GpuSample(NamedTuple):
     all_idle: bool = False
     listed: Mapping[int, int] = MappingProxyType({})
     """The bytes of GPU memory that each PID holds by the driver's account, even if that process no longer exists."""
+    by_card: tuple[Mapping[int, int | None], ...] = ()
+    """The same for each card, with None where the driver gives no size."""
 
     def is_busy(self, pid: int) -> bool | None:
         """Return whether the process has used a GPU since the previous sample, or None if that cannot be told."""
@@ -164,7 +166,8 @@ def _judge(answer: _Answer) -> GpuSample:
         for pid, size in (reading.memory or {}).items():
             if size is not None:
                 memory[pid] = memory.get(pid, 0) + size
-    return GpuSample(busy, {pid: memory[pid] for pid in memory.keys() & ours}, cards, answer.driver, all_idle, memory)
+    own_memory, by_card = {pid: memory[pid] for pid in memory.keys() & ours}, tuple(r.memory or {} for r in readings)
+    return GpuSample(busy, own_memory, cards, answer.driver, all_idle, memory, by_card)
 
 
 def busy_in_any(states: Iterable[bool | None]) -> bool | None:

@@ -10,6 +10,7 @@ from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.diagnosis import Certainty, Finding
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.snapshot import Snapshot
+from hangdoc.parse.oom.cause import on_gpu
 from hangdoc.parse.oom.log import read_failure
 
 _FULL_BUT_FOR_ROUNDING = 0.99
@@ -46,6 +47,10 @@ def ended_for_memory(snapshot: Snapshot) -> bool:
     ages = (event.age for event in snapshot.oom if event.is_failure)
     fatal = any(event.out_of_memory and event.kind in ("exception", "exit") for event in snapshot.history)
     return fatal or any(age is not None and age <= snapshot.stall for age in ages)
+
+
+def failed_on_a_gpu(snapshot: Snapshot) -> bool:
+    return any(event.is_failure and (on_gpu(event) or event.library in ("cuda", "vllm")) for event in snapshot.oom)
 
 
 def stopped_after_oom(snapshot: Snapshot, stalled_for: float) -> bool:

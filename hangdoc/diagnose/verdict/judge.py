@@ -72,6 +72,11 @@ def judge_job(inquiry: Inquiry) -> Judgement:
     )
 
 
+def judge_thread(inquiry: Inquiry, main: Node) -> Judgement:
+    """Judge one main thread, without asking what that means for the job."""
+    return _judge(inquiry, main)
+
+
 def _judge(inquiry: Inquiry, start: Vertex, deadlines: Iterable[Deadline] = ()) -> Judgement:
     evidence = Evidence(inquiry, start, deadlines)
     rule = next(rule for rule in table.OF_A_MAIN_THREAD if rule.holds(evidence))

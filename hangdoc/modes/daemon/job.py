@@ -11,7 +11,7 @@ from hangdoc.capture.observer import Observer
 from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.linux import access, deadline, procfs
-from hangdoc.model.diagnosis import ALARMING, Incident, Verdict
+from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Incident, Verdict
 from hangdoc.model.errors import HangdocError
 from hangdoc.modes.daemon.configuration import Configuration
 from hangdoc.modes.daemon.container_log import container_log
@@ -19,6 +19,7 @@ from hangdoc.modes.daemon.gpus import GpuView, SharedGpus
 from hangdoc.modes.daemon.incidents import DaemonReporter, Tally
 from hangdoc.modes.daemon.log import WARNING, Log
 from hangdoc.modes.daemon.status import JobStatus
+from hangdoc.report import leftovers
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.loop import Watch
 from hangdoc.watch.mode import Mode
@@ -49,6 +50,8 @@ class WatchedJob(Mode):
         self.reported = reported
         self.dismissed, self.has_looked = threading.Event(), threading.Event()
         self.pids = {self._pid}
+        self.orphans: set[procfs.Identity] = set()
+        """The stuck processes that it has left behind, and that have been reported."""
         self.status = JobStatus(self._pid, self._user[0], "")
         self.thread = threading.Thread(target=self._run, name=f"job {self._pid}", daemon=True)
 
@@ -73,11 +76,19 @@ class WatchedJob(Mode):
 
     def report(self, incident: Incident, ends: bool = False) -> None:
         self.reporter.report(incident)
+        if found := incident.snapshot.leftovers:
+            self._shared.log.write(f"pid {self._pid} has left processes: {leftovers.sentence(found, incident.action)}")
+            stats = (procfs.stat(each.pid) for each in found if each.verdict in BEYOND_WAKING)
+            self.orphans = {stat.identity for stat in stats if stat}
         if incident.diagnosis.verdict in ALARMING and not ends:
             self._shared.log.write(f"pid {self._pid} is not ended: {incident.action}")
 
     def ended(self, whole: bool, outcome: str, incident: Incident) -> None:
         self._shared.log.write(f"pid {self._pid}: {outcome}", WARNING)
+        self._shared.tally.ended += 1
+
+    def ended_leftovers(self, outcome: str) -> None:
+        self._shared.log.write(f"what pid {self._pid} left behind: {outcome}", WARNING)
         self._shared.tally.ended += 1
 
     def _run(self) -> None:
@@ -108,7 +119,8 @@ class WatchedJob(Mode):
         observer.clock.longest_step += longest_pause
         loop = Watch(examiner, WatchSchedule(settings.stall, GROWTH, longest_pause), self)
         if not loop.run() and not self.tree.is_alive():
-            loop.finish(status=None)
+            # Only its parent knows whether it failed, so processes that may go on are no reason for a report.
+            loop.finish(status=None, leftovers="stuck")
             shared.log.write(f"pid {pid} has ended")
         self.reporter.alerts.close()
 

@@ -52,6 +52,8 @@ class Service:
         self._shared = Shared(configuration, catalogue, self._log, Tally(), SharedGpus(), recorder)
         self._discovery = Discovery(configuration.selection)
         self._jobs: dict[procfs.Identity, WatchedJob] = {}
+        self._orphans: set[procfs.Identity] = set()
+        """Stuck leftovers that were reported with their job, and are not to be found as jobs of their own."""
         self._published: status.DaemonStatus | None = None
 
     def run(self) -> None:
@@ -82,9 +84,10 @@ class Service:
 
     def _scan(self) -> bool:
         """Begin to watch the jobs that are new, publish the state of all, and return whether to go on."""
-        self._jobs = {root: job for root, job in self._jobs.items() if job.thread.is_alive()}
+        over = [self._jobs.pop(root) for root, job in list(self._jobs.items()) if not job.thread.is_alive()]
+        self._orphans = set(filter(procfs.alive, self._orphans.union(*(job.orphans for job in over))))
         if not self._given:
-            taken = {pid for job in self._jobs.values() for pid in job.pids}
+            taken = {pid for job in self._jobs.values() for pid in job.pids} | {each.pid for each in self._orphans}
             roots = self._discovery.roots(time.monotonic(), taken)
             for root in sorted(roots, key=lambda root: root.started):
                 if root.pid not in taken and root.identity not in self._jobs:
@@ -135,7 +138,7 @@ class Service:
         self._dismiss(list(old.values()))
         self._shared = self._shared._replace(configuration=configuration, catalogue=catalogue)
         self._discovery = Discovery(configuration.selection)
-        self._published = None
+        self._published, self._orphans = None, set()
         found = {root.identity for root in self._discovery.roots(time.monotonic(), set())} if not self._given else old
         for root, job in old.items():
             if root in found:

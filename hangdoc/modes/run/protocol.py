@@ -6,6 +6,7 @@ The watcher sends one of these letters before it acts. The supervisor sends the 
 import socket
 from typing import NamedTuple
 
+from hangdoc.linux.procfs import Identity
 from hangdoc.modes.run.restarts import Attempt
 from hangdoc.modes.run.spool import Spool
 
@@ -16,12 +17,14 @@ RESTART = b"R"
 """The command is to be run again. How this attempt ended follows, as the last thing that the watcher says."""
 SIGNALLED = b"!"
 """It follows the status if someone has told the job to stop."""
+INTERRUPTED = b"^"
+"""It comes between those two if that was Ctrl-C or Ctrl-\\, after which a person is waiting for the prompt."""
 ENDED_BY_HANGDOC = 124
 
 
 class Handover(NamedTuple):
     command: list[str]
-    job: int
+    job: Identity
     hook_pipe: int
     spools: dict[str, Spool]
     files: dict[int, int]

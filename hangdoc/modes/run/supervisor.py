@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 from typing import NoReturn
 
-from hangdoc.linux import access, ancestor
+from hangdoc.linux import access, ancestor, procfs
 from hangdoc.linux.process_names import SUPERVISOR_NAME
 from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, prctl
 from hangdoc.modes import launch
@@ -59,14 +59,16 @@ class Supervisor:
             "standard " + " and ".join(("output", "error")[fd - 1] for fd in r.fds): r.spool for r in self._relays
         }
         reader, asker = socket.socketpair(type=socket.SOCK_SEQPACKET) if access.needs_consent() else (None, None)
-        handover = Handover(command, self._job, hook_reader, spools, offsets, asker, recording, last)
+        job = procfs.stat(self._job)
+        identity = job.identity if job else procfs.Identity(self._job, 0)
+        handover = Handover(command, identity, hook_reader, spools, offsets, asker, recording, last)
         self._watcher = WatcherProcess(handover, settings, self._relays)
         if recording is not None:
             os.close(recording)
         if reader:
             threading.Thread(target=ancestor.serve, args=(reader,), daemon=True).start()
         self._forwarder = Forwarder(self._job)
-        self._asked_to_stop = self._signalled = False
+        self._asked_to_stop = self._signalled = self._interrupted = False
 
     def run(self) -> int:
         status = self._wait_for_job()
@@ -78,7 +80,7 @@ class Supervisor:
             each.finish()
         # A launcher ends every rank as soon as one has failed, and that must not cost this one's report.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-        self._watcher.dismiss(status, self._signalled)
+        self._watcher.dismiss(status, self._signalled, self._interrupted)
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -112,6 +114,7 @@ class Supervisor:
             else:
                 self._asked_to_stop |= info.si_signo in STOPS
                 self._signalled |= info.si_signo in ENDINGS and info.si_pid != self._job
+                self._interrupted |= info.si_signo in (signal.SIGINT, signal.SIGQUIT) and info.si_pid != self._job
                 self._forwarder.forward(info)
 
     def _reap(self) -> int | None:

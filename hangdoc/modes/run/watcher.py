@@ -2,7 +2,9 @@
 
 import os
 import select
+import signal
 from contextlib import ExitStack, suppress
+from typing import Literal
 
 from hangdoc.capture.observer import Observer
 from hangdoc.capture.output.streams import LogFile
@@ -10,7 +12,16 @@ from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.linux import ancestor, deadline, procfs
 from hangdoc.model.diagnosis import Incident
 from hangdoc.modes.run import restarts
-from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, ENDING_PART, GIVING_UP, RESTART, SIGNALLED, Handover
+from hangdoc.modes.run.protocol import (
+    ENDED_BY_HANGDOC,
+    ENDING,
+    ENDING_PART,
+    GIVING_UP,
+    INTERRUPTED,
+    RESTART,
+    SIGNALLED,
+    Handover,
+)
 from hangdoc.modes.signatures import catalogue_for_watcher
 from hangdoc.watch import gpu_release
 from hangdoc.watch.alerts.alerts import Alerts
@@ -100,7 +111,8 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
             word, how = os.read(line, 16) if has_word else b"", mode.last_ending[1] if mode.last_ending else ""
         else:
             word, how = os.read(line, 16), "The job ended with that part."
-            if not loop.finish(status=int(word.removesuffix(SIGNALLED) or 0)).after_part:
+            status = int(word.rstrip(INTERRUPTED + SIGNALLED) or 0)
+            if not loop.finish(status, _leftovers_to_report(status, word)).after_part:
                 return
             os.write(line, ENDING)
         attempt, future = None, f"Exit status {ENDED_BY_HANGDOC}."
@@ -115,6 +127,15 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
         reporter.alerts.note_outcome(f"{how} {future}")
         if attempt:
             os.write(line, RESTART + str(attempt).encode())
+
+
+def _leftovers_to_report(status: int, word: bytes) -> Literal["none", "stuck", "any"]:
+    """A job that has succeeded may mean to leave processes, and those of one that was told to stop may be saving."""
+    if status == -signal.SIGKILL:
+        return "any"
+    if status in (0, -signal.SIGINT) or INTERRUPTED in word:
+        return "none"
+    return "stuck" if SIGNALLED in word else "any"
 
 
 def _attempt(incident: Incident, last: restarts.Attempt) -> restarts.Attempt:
@@ -136,8 +157,7 @@ def _aftermath(examiner: Examiner, incident: Incident, signalled: bool, has_peer
 
 
 def _observer(handover: Handover, settings: Settings) -> Observer:
-    root = procfs.stat(handover.job)
-    tree = ProcessTree(root.identity if root else procfs.Identity(handover.job, 0), adopter=os.getppid())
+    tree = ProcessTree(handover.job, adopter=os.getppid())
     observer = Observer(tree, settings.progress, settings.progress_file, handover.hook_pipe)
     for name, spool in handover.spools.items():
         observer.output.add(name, spool)

@@ -11,13 +11,15 @@ from typing import NoReturn
 from hangdoc.linux import procfs
 from hangdoc.linux.process_names import WATCHER_NAME
 from hangdoc.linux.system_calls import PR_SET_NAME, die_with_parent, prctl
-from hangdoc.modes.run.protocol import ENDING, ENDING_PART, SIGNALLED, Handover
+from hangdoc.modes.run.protocol import ENDING, ENDING_PART, INTERRUPTED, SIGNALLED, Handover
 from hangdoc.modes.run.relay import Relay
 from hangdoc.modes.run.signals import HANDLED
 from hangdoc.watch.settings import Settings
 
 LAST_WORDS = 20.0
 """Seconds that the watcher gets, beyond `--grace`, once the job has gone."""
+TIME_FOR_LEFTOVERS = 15.0
+"""Seconds more, in which it judges what the job has left behind."""
 HEAD_START = 0.3
 TIME_TO_DIE = 2.0
 TIME_FOR_MESSAGES = 60.0
@@ -43,14 +45,15 @@ class WatcherProcess:
         self.pid = None
         self._listen(0)
 
-    def dismiss(self, status: int, signalled: bool) -> None:
+    def dismiss(self, status: int, signalled: bool, interrupted: bool) -> None:
         """Give the watcher the job's status if it may have something to say about it, and then end the watcher."""
         self._listen(0)
         if self.pid:
             has_ended_something = ENDING in self.heard or ENDING_PART in self.heard
             if status or has_ended_something or self._settings.record or self._settings.notify:
+                marks = (INTERRUPTED if interrupted else b"") + (SIGNALLED if signalled else b"")
                 with suppress(OSError):
-                    os.write(self._line, b"%d%s" % (status, SIGNALLED if signalled else b""))
+                    os.write(self._line, b"%d%s" % (status, marks))
                 os.kill(self.pid, signal.SIGCONT)
                 self._listen(self._patience())
             os.kill(self.pid, signal.SIGKILL)
@@ -63,7 +66,8 @@ class WatcherProcess:
         settings = self._settings
         for_command = settings.on_incident_timeout if settings.on_incident else 0
         for_messages = TIME_FOR_MESSAGES if settings.notify else 0
-        return LAST_WORDS * (2 if settings.restarts else 1) + settings.grace + for_command + for_messages
+        for_report = LAST_WORDS * (2 if settings.restarts else 1) + TIME_FOR_LEFTOVERS
+        return for_report + settings.grace + for_command + for_messages
 
     def _be_watcher(self, supervisor: int, handover: Handover, line: int, relays: list[Relay]) -> NoReturn:
         status = 1
