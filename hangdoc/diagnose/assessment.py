@@ -11,7 +11,7 @@ from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.devices import may_work_alone
 from hangdoc.diagnose.verdict.evidence import Inquiry
 from hangdoc.diagnose.verdict.judge import Judgement, judge_job
-from hangdoc.diagnose.verdict.leftovers import judge_leftovers, lacks_native_stacks
+from hangdoc.diagnose.verdict.leftovers import judge_leftovers, wanted_captures
 from hangdoc.diagnose.verdict.live import has_slept
 from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
@@ -88,9 +88,7 @@ class Assessment:
         return judge_leftovers(self.judgement.evidence.inquiry)
 
     def leftovers_to_capture(self) -> list[int]:
-        """Return the leftovers that may be stuck, and whose native stacks would tell."""
-        mains = filter(None, (self.job.main(each.pid) for each in self.leftovers if each.verdict in ALARMING))
-        return [main.pid for main in mains if not main.wait.timed and lacks_native_stacks(main.process)]
+        return wanted_captures(self.job, self.leftovers)
 
     @cached_property
     def _worst_case(self) -> Judgement:

@@ -93,7 +93,8 @@ class Watch:
             reporter.alert(incident, step.action.ends)
             if step.action.ends:
                 still = {each.pid for each in left.now() if each.can_never_go_on}.intersection(step.action.processes)
-                ending = terminate.end_leftovers(left.observer, still, self._settings.grace, left.tracker.gpu_memory())
+                doomed = [each for each in found if each.pid in still]
+                ending = terminate.end_leftovers(left.observer, doomed, self._settings.grace)
                 reporter.alerts.note_outcome(str(ending))
                 self._mode.ended_leftovers(str(ending))
         return True

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from hangdoc.capture.observer import Observer
@@ -10,6 +10,7 @@ from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.formats.units import plural
 from hangdoc.linux import procfs
 from hangdoc.linux.signals import send
+from hangdoc.model.leftovers import Leftover
 from hangdoc.watch import gpu_release
 from hangdoc.watch.policy import Action
 
@@ -42,11 +43,12 @@ def end(observer: Observer, action: Action, grace: float, gpu_memory: Mapping[in
     return ending._replace(gpu=gpu_release.check(observer.gpus, held)) if held else ending
 
 
-def end_leftovers(observer: Observer, pids: Collection[int], grace: float, gpu_memory: Mapping[int, int]) -> Ending:
+def end_leftovers(observer: Observer, leftovers: Sequence[Leftover], grace: float) -> Ending:
     """End these processes without their descendants, each of which has had a verdict of its own."""
+    pids = {each.pid for each in leftovers}
     trees = [ProcessTree(observer.processes[pid].identity, apart=lambda other: other not in pids) for pid in pids]
     ending = _end_trees(trees, grace)
-    held = {pid: size for pid, size in gpu_memory.items() if pid in pids}
+    held = {each.pid: each.gpu_bytes for each in leftovers if each.gpu_bytes}
     return ending._replace(gpu=gpu_release.check(observer.gpus, held)) if held else ending
 
 

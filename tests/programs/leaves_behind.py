@@ -60,13 +60,13 @@ def save_aside():
 
 
 def with_alarm():
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit())
     signal.alarm(300)
     await_orders()
 
 
 def watch_parent():
-    parent = os.getppid()
-    while os.getppid() == parent:
+    while os.getppid() == multiprocessing.parent_process().pid:
         time.sleep(2)
 
 
