@@ -122,7 +122,8 @@ class Observer:
         readings = [look_at(stat, sharing, self.processes[stat.pid].reading) for stat in living]
         for pid, reading in zip(pids, readings, strict=True):
             self.processes[pid].reading = reading
-        scheduler_now = scheduler_clock() if self._looked_at is None else None
+        is_dated = self._looked_at is None or any(reading.process.clients for reading in readings)
+        scheduler_now = scheduler_clock() if is_dated else None
         before, self._looked_at = self._looked_at, time.monotonic()
         changes, (opened, accepted) = self._changes(living=pids), connections_opened(self.tree.root.pid)
         return Look(

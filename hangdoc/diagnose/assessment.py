@@ -66,6 +66,8 @@ class Assessment:
     def suspect_for(self) -> float | None:
         """Seconds for which the job has been quiet, if it is stuck or would be if no thread could reach anything."""
         stuck = (each for each in (self.judgement, self._worst_case) if each.verdict in ALARMING)
+        # Reach cannot make a jam graver while its process has other threads to serve with.
+        stuck = (each for each in stuck if not each.jam or each.jam.stops_its_process)
         return min((each.stalled_for for each in stuck), default=None)
 
     @property

@@ -41,8 +41,8 @@ class Wanted:
         """Return the processes whose steps could speak for the job, since it is known to wait for them."""
         graph, first = self._inquiry.graph, starts(self._inquiry)[:MOST_STEPPERS]
         awaited = (node for start in first for node in graph.awaited_with_writers(self._job, start))
-        awaited = chain(awaited, self._work.pollers)
-        pids = (node.pid for node in awaited if node.is_main and node.process.python and not node.in_background)
+        mains = (node for node in chain(awaited, self._work.pollers) if node.is_main)
+        pids = (node.pid for node in mains if node.process.python and not node.in_background)
         return list(dict.fromkeys(pids))[:MOST_STEPPERS]
 
     def own_ranks(self) -> list[int]:

@@ -102,7 +102,7 @@ class ProcessActivity:
         past, age = self.threads.get(tid or 0), self._timeline.age
         if not past:
             return Activity()
-        blocked_for = age(past.last_scheduled if past.ran is None else past.ran)
+        blocked_for = age(past.ran if past.last_scheduled is None else past.last_scheduled)
         surely = max((moment for moment in (past.moved, past.called) if moment is not None), default=None)
         moved, chatter_for = age(surely), 0.0
         if past.chatted is not None and (surely is None or past.chatted > surely):
@@ -154,6 +154,8 @@ class ProcessActivity:
             turn = turn._replace(is_new_place=False)
         if effort.ran:
             past.ran, past.read = now, now if effort.read else past.read
+            blocked_for = counts.blocked_for
+            past.last_scheduled = None if blocked_for is None else now - min(blocked_for, around.interval.seconds)
             if past.computing:
                 past.computed = now
             if any(sign(turn) for sign in signs.MOVING):

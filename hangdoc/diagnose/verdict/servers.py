@@ -1,6 +1,7 @@
 """The work that a server has in hand, and the thread that keeps it waiting. docs/servers.md explains the rules."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -46,6 +47,7 @@ class WorkInHand:
         self.requests = [node for node in (*self.job.nodes, *self.job.tasks) if _is_handler(node)]
         """The handlers that have begun, those of streams among them."""
         self._clients = {pid: each.clients for pid, each in self.job.processes.items() if each.clients}
+        self._unanswered_for = max((each.oldest for each in self._clients.values()), default=0.0)
         self.fronts = {*self._clients, *(node.pid for node in self.requests)}
         """The processes that take requests."""
 
@@ -55,7 +57,7 @@ class WorkInHand:
     def count(self) -> int:
         """How many requests wait for their answer. A stream has had one."""
         due = [node for node in self.requests if not _is_stream(node)]
-        begun = max(sum(node.task.alike for node in due if node.task), sum(not node.task for node in due))
+        begun = max(_how_many(due, tasks=True), _how_many(due, tasks=False))
         clients = self._clients.values()
         # A WebSocket on which the client spoke last looks unanswered.
         unanswered = sum(each.unanswered for each in clients) if len(due) == len(self.requests) else 0
@@ -65,7 +67,7 @@ class WorkInHand:
     def oldest(self) -> float:
         """Seconds for which the oldest of them is known to have waited."""
         ages = [self._quiet(node) for node in self.requests if not _is_stream(node)]
-        return max([*ages, *(each.oldest for each in self._clients.values())], default=0.0) if self.count else 0.0
+        return max([*ages, self._unanswered_for]) if self.count else 0.0
 
     @cached_property
     def overdue(self) -> bool:
@@ -80,15 +82,19 @@ class WorkInHand:
 
     @cached_property
     def ripe_in(self) -> float:
-        """Seconds until the request that has waited longest will have waited for `--stall`."""
-        return self._stall - self.oldest if self.oldest >= SAMPLING_LAG else math.inf
+        """Seconds until a request, or a thread that is held up beside it, will have waited for `--stall`."""
+        if not self.fronts:
+            return math.inf
+        ages = (self.oldest, *(each.quiet for each in (*self._held_handlers, *self._held_beside) if self.count))
+        return min((self._stall - age for age in ages if SAMPLING_LAG <= age < self._stall), default=math.inf)
 
     # Who works
 
     @cached_property
     def computing(self) -> list[Node]:
         own = (node for node in self.job.nodes if not (node.in_background or "awaits-message" in node.roles))
-        return [n for n in own if self._is_recent(n.thread.activity.computed) and not n.thread.activity.spinning]
+        recent = (node for node in own if self._is_recent(self._dated(node, node.thread.activity.computed)))
+        return [node for node in recent if not node.thread.activity.spinning]
 
     @cached_property
     def _working(self) -> set[int]:
@@ -147,7 +153,9 @@ class WorkInHand:
         held = max(found, key=self._nearness_to_cause)
         node, is_handler = held.node, _is_handler(held.node)
         stops_process = node.is_main or (is_handler and self._is_full(node.pid))
-        others_go_on = bool(self._working) or (node.pid in self.fronts and not stops_process and self._has_room(node))
+        others_go_on = bool(self._working) or (
+            node.pid in self.fronts and not stops_process and self._has_room(node, found)
+        )
         is_replaced = node.pid not in self._working and self._is_replaced(node.pid, found)
         others_go_on = others_go_on and not is_replaced
         polls = held.posture is Posture.SLEEPS
@@ -192,7 +200,11 @@ class WorkInHand:
         """Yield those of them that the requests may be waiting for. Beside a long poll any thread may be idle."""
         untimed = [node for node in self.requests if not (_is_stream(node) or node.wait.timed)]
         waited = self.oldest if untimed else 0.0
-        yield from (e for e in self._held_beside if e.posture is Posture.LOST or self._may_serve(e.node, waited))
+        for each in self._held_beside:
+            # In a framework that has no roles, the user's code that it has called stands in for the handler.
+            is_handler = not self.requests and _was_called(each.node)
+            if each.posture is Posture.LOST or self._may_serve(each.node, self.oldest if is_handler else waited):
+                yield each
         if waited >= self._stall and self.count > 1 and not any(map(self._moves, self._engines)):
             # A loop that only sleeps may be a slow start or one long request. One that is stuck takes more in.
             polling = (Held(node, node, Posture.SLEEPS, self._quiet(node)) for node in self.pollers)
@@ -252,12 +264,13 @@ class WorkInHand:
         own, clients = [node for node in self.requests if node.pid == pid], self._clients.get(pid, Clients())
         return not any(node.task for node in own) and clients.queued + clients.unanswered > len(own) + 1
 
-    def _has_room(self, node: Node) -> bool:
+    def _has_room(self, node: Node, stuck: list[Held]) -> bool:
         """Return whether only one request waits, in a process that others keep reaching."""
-        waiting = (each for each in self.requests if not _is_stream(each) and self._quiet(each) >= self._stall)
+        waiting = [each for each in self.requests if not _is_stream(each) and self._quiet(each) >= self._stall]
+        count = _how_many(waiting, tasks=True) + _how_many(waiting, tasks=False) if self.requests else len(stuck)
         moves = (each.last_progress for each in self.job.living[node.pid])
         has_traffic = any(map(self._is_recent, (self.job.snapshot.since_connection, *moves)))
-        return has_traffic and sum(each.task.alike if each.task else 1 for each in waiting) < 2
+        return has_traffic and count < 2
 
     def _is_replaced(self, pid: int, stuck: list[Held]) -> bool:
         parent = self.job.processes[pid].ppid
@@ -280,7 +293,11 @@ class WorkInHand:
             return max(self._rested, unchanged + node.process.tasks_age * (unchanged >= self._stall))
         came_round = node.thread.activity.ran if node.wait.timed and node.wait.kind != "sleep" else None
         age = youngest((node.last_progress, came_round))
-        return self.job.snapshot.observed if age is None else age
+        return self._dated(node, self.job.snapshot.observed if age is None else age) or 0.0
+
+    def _dated(self, node: Node, age: float | None) -> float | None:
+        """A look dates what it finds to its own moment. The scheduler knows better, as far as a socket bears it out."""
+        return None if age is None else max(age, min(node.thread.activity.blocked_for or 0.0, self._unanswered_for))
 
     def _is_recent(self, age: float | None) -> bool:
         return age is not None and age < self._stall
@@ -294,5 +311,19 @@ def _is_stream(node: Node) -> bool:
     return "stream" in node.roles and "call" not in node.roles
 
 
+def _how_many(handlers: list[Node], tasks: bool) -> int:
+    """Count the tasks among these, or the threads. Each middleware may start one more task for the same request."""
+    kinds: Counter[str] = Counter()
+    for node in handlers:
+        if tasks and node.task:
+            kinds[node.stack.labels[-1]] += node.task.alike
+    return max(kinds.values(), default=0) if tasks else sum(not node.task for node in handlers)
+
+
+def _was_called(node: Node) -> bool:
+    """Return whether a pool or a library has called the user's code that it is in."""
+    return bool(node.stack.users) and ("task" in node.roles or bool(node.stack.callers))
+
+
 def _is_on_errand(node: Node) -> bool:
-    return not node.is_main and bool(node.stack.users) and ("task" in node.roles or bool(node.stack.callers))
+    return not node.is_main and _was_called(node)

@@ -31,6 +31,7 @@ def call_gradio(prompt):
 
 def serve_ray():
     import signal
+    import tempfile
 
     import ray
     from ray import serve
@@ -39,7 +40,8 @@ def serve_ray():
     def deployed(request):
         return model.predict(request.url.path[1:])
 
-    ray.init(num_cpus=2, include_dashboard=False, object_store_memory=100 << 20)
+    folder = tempfile.mkdtemp(prefix="ray")  # The test's own folder is too long a path for a socket.
+    ray.init(include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, object_store_memory=100 << 20)
     serve.start(http_options={"port": int(os.environ["PORT"])})
     serve.run(deployed.bind())
     print("serving", flush=True)
