@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import field
 
 from hangdoc.model.collectives import HangLine, RankRecord
+from hangdoc.model.leftovers import Leftover
 from hangdoc.model.memory import Listing, OomEvent
 from hangdoc.model.reach import ProcessReach
 from hangdoc.model.record import Record
@@ -37,7 +38,7 @@ class ThreadCounts(Part, frozen=True, array_like=True):
     digest: int | None = None
     """For a thread that runs in a native call, a hash that differs from one call to the next."""
     blocked_for: float | None = None
-    """Seconds since the scheduler last ran it. This is read only in the first look at a job."""
+    """Seconds since the scheduler last ran it. This is read only in the first look at a job, and while it has clients."""
 
 
 class ProcessLook(Part, frozen=True):
@@ -198,6 +199,12 @@ class JobEnd(Observation, frozen=True):
     """Only the job's parent learns it."""
     output: Output = Output()
     changes: Changes = Changes()
+
+
+class LeftBehind(Observation, frozen=True):
+    """The processes that stayed when the job's root had ended."""
+
+    leftovers: tuple[Leftover, ...]
 
 
 class Woken(Observation, frozen=True):
