@@ -38,7 +38,7 @@ class ThreadCounts(Part, frozen=True, array_like=True):
     digest: int | None = None
     """For a thread that runs in a native call, a hash that differs from one call to the next."""
     blocked_for: float | None = None
-    """Seconds since the scheduler last ran it. This is read only in the first look at a job, and while it has clients."""
+    """Seconds since the scheduler last ran it. It is read in the first look, and while the job has clients."""
 
 
 class ProcessLook(Part, frozen=True):

@@ -1,4 +1,4 @@
-"""Serve the model by a framework that has its own way to be called: `apps.py FRAMEWORK`. With prompts, be its client."""
+"""Serve the model by a framework that has its own client: `apps.py FRAMEWORK`. With prompts, be that client."""
 
 import os
 import sys
