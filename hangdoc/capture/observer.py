@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from hangdoc.capture.clock import Clock
+from hangdoc.capture.gpu.holders import other_holders
 from hangdoc.capture.gpu.job_cards import JobCards
 from hangdoc.capture.gpu.nvml import Gpus, GpuSource
 from hangdoc.capture.hook_pipe import HookPipe
@@ -24,6 +25,7 @@ from hangdoc.capture.steps.job import JobSteps
 from hangdoc.linux import procfs
 from hangdoc.linux.sockets import connections_opened
 from hangdoc.linux.tasks import scheduler_clock
+from hangdoc.model.leftovers import GpuHolder
 from hangdoc.model.look import (
     CallProbe,
     Changes,
@@ -121,7 +123,8 @@ class Observer:
         readings = [look_at(stat, sharing, self.processes[stat.pid].reading) for stat in living]
         for pid, reading in zip(pids, readings, strict=True):
             self.processes[pid].reading = reading
-        scheduler_now = scheduler_clock() if self._looked_at is None else None
+        is_dated = self._looked_at is None or any(reading.process.clients for reading in readings)
+        scheduler_now = scheduler_clock() if is_dated else None
         before, self._looked_at = self._looked_at, time.monotonic()
         changes, (opened, accepted) = self._changes(living=pids), connections_opened(self.tree.root.pid)
         return Look(
@@ -152,13 +155,18 @@ class Observer:
     def gpu_use(self, pids: Collection[int]) -> GpuUse:
         sample = self.gpus.sample()
         if sample:
-            self._cards.note(sample.users, pids)
+            self._cards.note(sample.by_card, pids)
         return GpuUse(
             busy={pid: sample.is_busy(pid) if sample else None for pid in pids},
             used_bytes={pid: sample.memory_of(pid) if sample else None for pid in pids},
             gap=self.gpus.gap,
             cards=sample.cards if sample else (),
         )
+
+    def gpu_holders(self, own: Collection[int]) -> tuple[GpuHolder, ...]:
+        """Return the processes, other than these, that hold memory on the job's GPUs."""
+        sample = self.gpus.sample()
+        return other_holders(sample, own, self._cards.used) if sample else ()
 
     def driver_log(self) -> DriverLog:
         from hangdoc.capture.gpu.driver_log import driver_log

@@ -4,6 +4,7 @@ from typing import Literal
 
 from hangdoc.model.collectives import HangLine, RankRecord
 from hangdoc.model.culprit import Excerpt
+from hangdoc.model.leftovers import GpuHolder, Leftover
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.reach import Handler, Parking, Reach
 from hangdoc.model.record import Record
@@ -78,6 +79,8 @@ class Channel(Record, frozen=True):
     """Whether this process holds the other end in non-blocking mode, as one that a signal handler writes to must be."""
     output: bool = False
     """Whether the other end is another watched process's standard output or error."""
+    closed: bool = False
+    """Whether it is a TCP socket whose other end has been closed."""
     client: bool = False
     """Whether it is a TCP connection that the job has accepted from outside."""
 
@@ -329,6 +332,8 @@ class Process(Record, frozen=True):
     """What PyTorch's flight recorder held at its latest reading."""
     pace: Pace | None = None
     traced_by_parent: bool = False
+    departures: tuple[tuple[str, float], ...] = ()
+    """For each installed package, the seconds since a child ended whose main thread had run in it."""
     clients: Clients | None = None
     tasks_age: float = 0.0
     """Seconds since `tasks` were read."""
@@ -405,6 +410,10 @@ class Snapshot(Record, frozen=True):
     gaps: tuple[str, ...] = ()
     kills: tuple[Kill, ...] = ()
     cards: tuple[Card, ...] = ()
+    gpu_holders: tuple[GpuHolder, ...] = ()
+    """After a failure on a GPU, the processes outside the job that held memory there when the report was made."""
+    leftovers: tuple[Leftover, ...] = ()
+    """The processes that stayed when the job's first process had ended."""
     hang_lines: tuple[HangLine, ...] = ()
     """What the job's logs, and the GPU's driver in the kernel's log, have said of a hang."""
     dumps: tuple[RankRecord, ...] = ()

@@ -10,6 +10,7 @@ from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.formats.units import plural
 from hangdoc.linux import procfs
 from hangdoc.linux.signals import send
+from hangdoc.model.leftovers import Leftover
 from hangdoc.watch import gpu_release
 from hangdoc.watch.policy import Action
 
@@ -39,6 +40,15 @@ def end(observer: Observer, action: Action, grace: float, gpu_memory: Mapping[in
     whole = action.kind == "end job"
     ending = _end_trees([observer.tree] if whole else [ProcessTree(identities[pid]) for pid in action.processes], grace)
     held = {pid: size for pid, size in (gpu_memory or {}).items() if whole or not procfs.alive(identities[pid])}
+    return ending._replace(gpu=gpu_release.check(observer.gpus, held)) if held else ending
+
+
+def end_leftovers(observer: Observer, leftovers: Sequence[Leftover], grace: float) -> Ending:
+    """End these processes without their descendants, each of which has had a verdict of its own."""
+    pids = {each.pid for each in leftovers}
+    trees = [ProcessTree(observer.processes[pid].identity, apart=lambda other: other not in pids) for pid in pids]
+    ending = _end_trees(trees, grace)
+    held = {each.pid: each.gpu_bytes for each in leftovers if each.gpu_bytes}
     return ending._replace(gpu=gpu_release.check(observer.gpus, held)) if held else ending
 
 

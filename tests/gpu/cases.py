@@ -54,7 +54,7 @@ def outcome_faults(case, status, reports):
         allowed = () if case.options == KILL_AFTER else ("stalled", "slow")
         found = [f"it was called {each['verdict']}" for each in reports if each["verdict"] not in allowed]
         return [*found, f"exit status {status}"] if status else found
-    if status != case.hang_status or not reports:
+    if status != (128 + signal.SIGKILL if case.verdicts == ("exited",) else 124) or not reports:
         return [f"exit status {status}, with {len(reports)} reports"]
     report, found = reports[-1], []
     family = report["findings"][0]["family"] if report["findings"] else None
@@ -62,7 +62,7 @@ def outcome_faults(case, status, reports):
         found.append(f"verdict {report['verdict']}")
     if case.families and family not in case.families:
         found.append(f"family {family}")
-    if case.names not in json.dumps([report["findings"], report.get("ranks")]):
+    if case.names not in json.dumps([report["findings"], report.get("ranks"), report.get("leftovers")]):
         found.append(f"it does not name `{case.names}`")
     return found
 

@@ -17,11 +17,11 @@ class Case(NamedTuple):
     ranks: int = 0
     """The number of processes that torchrun starts, if it is used."""
     verdicts: tuple = ("deadlocked", "hung", "stalled")
+    """A job that is to be `exited` kills itself, and hangdoc ends what it leaves. All others end with status 124."""
     families: tuple = ()
     """If there are any, the first finding is of one of them."""
     names: str = ""
-    """Words that the findings, or the line on the ranks, must hold."""
-    hang_status: int = 124
+    """Words that the findings, the line on the ranks or the list of leftovers must hold."""
     needs_card: bool = False
     """If not, it shows the same with DEVICE=cpu."""
     limit: str = ""
@@ -54,7 +54,7 @@ BATCHES = {
         Case("on_the_host.py hang_callback_needs_lock", names="store_result", needs_card=True),
         Case("on_the_host.py hang_stream_awaits_value", families=ON_A_DEVICE, needs_card=True),
         Case("on_the_host.py hang_lightning_hook", needs=("torch", "lightning"), names="on_train_epoch_end"),
-        Case("on_the_host.py hang_orphan_keeps_card", DEFAULTS, names="serve_parent", hang_status=137),
+        Case("on_the_host.py hang_orphan_keeps_card", DEFAULTS, verdicts=("exited",), names="serve_parent"),
         Case("on_the_host.py ok_sleeps", KILL_AFTER_AUTO),
         Case("on_the_host.py ok_waits_for_timer", DEFAULTS),
     ],

@@ -27,7 +27,7 @@ queue.Queue().get()
 
 
 def used(address, *pids):
-    return CardUsers(address, frozenset(pids))
+    return CardUsers(address, dict.fromkeys(pids))
 
 
 @pytest.mark.parametrize(("address", "is_the_cause"), [(FIRST, True), (SECOND, False)], ids=["own", "another job's"])

@@ -12,18 +12,21 @@ class JobCards:
     """It remembers earlier samples, because a card that has failed can no longer be asked who uses it."""
 
     def __init__(self) -> None:
+        self.used: set[int] = set()
+        """The indexes of the cards on which the job has been seen."""
         self._own: set[str] = set()
-        self._others: set[str] = set()
+        self._listed: set[str] = set()
+        """The cards whose processes were listed, at a time when the job's could be found in the lists."""
         self._visible: set[str] = set()
         """The cards that NVML shows, if it could read them all. In a container these are the container's."""
 
     def note(self, cards: Sequence[CardUsers], pids: Collection[int]) -> None:
         """Take in a sample. `pids` are the job's processes."""
-        listed = {card.address: card.pids for card in cards if card.address and card.pids is not None}
-        own = {address for address, users in listed.items() if not users.isdisjoint(pids)}
-        self._own |= own
-        if own:  # Otherwise NVML may number the processes as another PID namespace does.
-            self._others |= listed.keys() - own
+        used = {index for index, card in enumerate(cards) if card.held and card.held.keys() & pids}
+        self.used |= used
+        self._own.update(cards[index].address for index in used)
+        if used:  # Otherwise NVML may number the processes as another PID namespace does.
+            self._listed.update(card.address for card in cards if card.held is not None)
         if all(card.address for card in cards):
             self._visible.update(card.address for card in cards)
 
@@ -32,4 +35,4 @@ class JobCards:
         address = address.lower().partition(".")[0]
         if address in self._own:
             return True
-        return address not in self._others and (address in self._visible or not self._visible)
+        return address not in self._listed and (address in self._visible or not self._visible)

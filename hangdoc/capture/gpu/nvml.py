@@ -26,8 +26,8 @@ OVERLAP = 1.0
 class CardUsers(NamedTuple):
     address: str
     """Its place on the PCI bus as an Xid error gives it, or "" if the card could not be read."""
-    pids: frozenset[int] | None
-    """The processes that have a context on it, or None if the driver does not list them."""
+    held: Mapping[int, int | None] | None
+    """The bytes that each PID holds on it. The driver may give no sizes, or no list at all."""
 
 
 class GpuSample(NamedTuple):
@@ -38,7 +38,7 @@ class GpuSample(NamedTuple):
     all_idle: bool = False
     listed: Mapping[int, int] = MappingProxyType({})
     """The bytes of GPU memory that each PID holds by the driver's account, even if that process no longer exists."""
-    users: tuple[CardUsers, ...] = ()
+    by_card: tuple[CardUsers, ...] = ()
 
     def is_busy(self, pid: int) -> bool | None:
         """Return whether the process has used a GPU since the previous sample, or None if that cannot be told."""
@@ -173,9 +173,9 @@ def _judge(answer: _Answer) -> GpuSample:
         for pid, size in (reading.memory or {}).items():
             if size is not None:
                 memory[pid] = memory.get(pid, 0) + size
-    held = {pid: memory[pid] for pid in memory.keys() & ours}
-    users = tuple(CardUsers(r.address, None if r.memory is None else frozenset(r.memory)) for r in readings)
-    return GpuSample(busy, held, cards, answer.driver, all_idle, memory, users)
+    own_memory = {pid: memory[pid] for pid in memory.keys() & ours}
+    by_card = tuple(CardUsers(reading.address, reading.memory) for reading in readings)
+    return GpuSample(busy, own_memory, cards, answer.driver, all_idle, memory, by_card)
 
 
 def busy_in_any(states: Iterable[bool | None]) -> bool | None:
