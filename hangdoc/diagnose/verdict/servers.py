@@ -15,6 +15,8 @@ from hangdoc.diagnose.verdict.progress import youngest
 from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.snapshot import Clients
 
+LONGEST_GAP = 1.5
+"""A server's looks are at most this many times `--stall` apart, so that a jam is reported within twice that."""
 DEATHS = ("death", "thread-exception", "task-exception")
 
 
@@ -82,11 +84,13 @@ class WorkInHand:
 
     @cached_property
     def ripe_in(self) -> float:
-        """Seconds until a request, or a thread that is held up beside it, will have waited for `--stall`."""
-        if not self.fronts:
-            return math.inf
-        ages = (self.oldest, *(each.quiet for each in (*self._held_handlers, *self._held_beside) if self.count))
-        return min((self._stall - age for age in ages if SAMPLING_LAG <= age < self._stall), default=math.inf)
+        """Seconds until another look is worth its cost, as when a request will have waited for `--stall`."""
+        if not self.count:
+            may_serve = not self.job.has_pace and any(each.listens for each in self.job.processes.values())
+            return LONGEST_GAP * self._stall if may_serve else math.inf
+        held = [each.quiet for each in (*self._held_handlers, *self._held_beside)]
+        left = [self._stall - age for age in (self.oldest, *held) if SAMPLING_LAG <= age < self._stall]
+        return min([*left, self._stall / 2 if held and self.overdue and not self.jam else LONGEST_GAP * self._stall])
 
     # Who works
 
@@ -99,8 +103,12 @@ class WorkInHand:
     @cached_property
     def _working(self) -> set[int]:
         """The processes in which requests are being served. Health checks are too light and too quick to show."""
-        found = {node.pid for node in self.computing}
-        found.update(pid for pid, each in self._clients.items() if self._is_recent(each.served))
+        return self._answering | {node.pid for node in self.computing}
+
+    @cached_property
+    def _answering(self) -> set[int]:
+        """Those of them that do more than compute, as a process does that only prepares requests for the queue."""
+        found = {pid for pid, each in self._clients.items() if self._is_recent(each.served)}
         found.update(pid for pid in self.job.processes if self._device_works(pid))
         errands = (node for node in self._others if node.pid in self.fronts and _is_on_errand(node))
         found.update(node.pid for node in (*self.requests, *errands) if self._goes_on(node))
@@ -111,7 +119,7 @@ class WorkInHand:
         if state is Posture.SLEEPS:
             return bool(end.stack.users) and not (_is_stream(node) or end.thread.activity.rests_here)
         # One that has only just come to its wait may be one more request that joins the queue.
-        moved, here_for = end.last_progress, end.thread.activity.here_for
+        moved, here_for = self._dated(end, end.last_progress), end.thread.activity.here_for
         moves_in_place = moved is not None and moved < min(self._stall, math.inf if here_for is None else here_for)
         return state is Posture.WORKS or (state > Posture.LISTENS and moves_in_place)
 
@@ -119,7 +127,7 @@ class WorkInHand:
     def _results_may_come(self) -> bool:
         """Whether a thread that may serve the requests goes on, though too lightly to count as computing."""
         serving = (node for node in self._others if self._may_serve(node, self.oldest))
-        return any(map(self._moves, self._engines)) or any(map(self._goes_on, serving))
+        return any(map(self._steps, self._engines)) or any(map(self._goes_on, serving))
 
     def _device_works(self, pid: int) -> bool:
         main = self.job.main(pid)
@@ -156,6 +164,8 @@ class WorkInHand:
         others_go_on = bool(self._working) or (
             node.pid in self.fronts and not stops_process and self._has_room(node, found)
         )
+        if node.pid not in self.fronts and self.count > 1 and self._working <= self.fronts - self._answering:
+            others_go_on = False
         is_replaced = node.pid not in self._working and self._is_replaced(node.pid, found)
         others_go_on = others_go_on and not is_replaced
         polls = held.posture is Posture.SLEEPS
@@ -190,9 +200,9 @@ class WorkInHand:
         if held.posture is Posture.SPINS:  # So do many engines while they are idle.
             return rests_here is False or _is_on_errand(node)
         if held.posture is Posture.LISTENS and not held.end.wait.timed:
-            if _is_on_errand(node):
+            if _is_on_errand(node) and node.pid in self.fronts:
                 return node.thread.borrows
-            in_users_step = self._is_engine(node) and bool(node.stack.users and node.stack.callers)
+            in_users_step = node.pid not in self.above and bool(node.stack.users and node.stack.callers)
             return rests_here is False or in_users_step or (node.is_main and node.pid in self._bereaved(held.quiet))
         return held.posture > Posture.LISTENS
 
@@ -228,8 +238,11 @@ class WorkInHand:
         return [node for node in asleep if not (node.thread.activity.rests_here or has_slept(node, SAMPLING_LAG))]
 
     def _moves(self, engine: Node) -> bool:
+        return self._quiet(engine) < self._stall or self._steps(engine)
+
+    def _steps(self, engine: Node) -> bool:
         pace = engine.process.pace
-        return self._is_recent(engine.last_progress) or bool(pace and (pace.goes_on or pace.since_work < self._stall))
+        return bool(pace and (pace.goes_on or pace.since_work < self._stall))
 
     @cached_property
     def _engines(self) -> list[Node]:
