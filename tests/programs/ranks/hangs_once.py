@@ -12,10 +12,12 @@ attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT") or os.environ.get("SLURM_
 rank = int(os.environ.get("RANK") or os.environ["SLURM_PROCID"])
 torch.distributed.init_process_group("gloo", f"file://{os.getcwd()}/store{attempt}", rank=rank, world_size=3)
 if (attempt, rank) == ("0", 1):
-    if sys.argv[1] == "dies" and os.fork():  # The child keeps its sockets open, so that the others notice nothing.
-        time.sleep(3)
-        os.kill(os.getpid(), signal.SIGKILL)
-    queue.Queue().get()
+    if sys.argv[1] == "waits":
+        queue.Queue().get()
+    if not os.fork():  # The child keeps its sockets open, so that the others notice nothing.
+        time.sleep(1000)
+    time.sleep(3)
+    os.kill(os.getpid(), signal.SIGKILL)
 torch.distributed.barrier()
 os.write(1, f"finished attempt {attempt}\n".encode())
 torch.distributed.destroy_process_group()
