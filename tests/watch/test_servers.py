@@ -229,7 +229,7 @@ def test_a_worker_of_a_queue_is_judged_by_the_tasks_that_it_has_begun(served, jo
 def test_gradio_and_ray_serve_are_judged_by_their_calls(served, jobs, framework, prompt):
     command = (environment_with("servers"), FOLDER / "apps.py", framework)
     environment = served.environment | {"RAY_USAGE_STATS_ENABLED": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
-    watch = (HANGDOC, "run", "--grace", 1, "--stall", 5, "--kill-after", 10, "--record", "rec", "--")
+    watch = (HANGDOC, "run", "--grace", 1, "--stall", 5, "--kill-after", 10, "--")
     served.job = jobs.start(*OFFLINE, *watch, *command, env=environment).says("serving")
     inside = ("nsenter", "--target", served.job.pid, "--user", "--net", "--preserve-credentials")
     client = jobs.start(*inside, *command, prompt, prompt, env=environment)
