@@ -93,6 +93,21 @@
       frames: '/multiprocessing/process\.py:_bootstrap$|!(PyOS_AfterFork(_Child)?|_*(libc_)?fork|__run_(post)?fork_handlers|subprocess_fork_exec)$'
       not_frames: '(^|/)(threading|queue)\.py:(wait|get|put|join)$|/multiprocessing/spawn\.py:'
 
+- signature: inherited-lock
+  priority: 72
+  summary: >-
+    This process was forked, and waits for a lock in {child}. If another thread held that lock at the fork, nothing will
+    release it.
+  collect: Check whether the parent had other threads when it forked, and whether this process has any.
+  threads:
+    - name: child
+      main: true
+      forked: true
+      wait: [lock, rlock, mutex, rwlock]
+      not_frames: '(^|/)(threading|queue)\.py:(wait|get|put|join)$'
+  none:
+    - {main: false, users_code: true}
+
 - signature: thread-pool
   priority: 57
   summary: >-

@@ -45,6 +45,7 @@ class Wording(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     terms: dict[str, str]
     not_a_report: str
     hedge: str
+    harmless: str
     memory: tuple[Shortage, ...]
     devices: dict[str, str]
     request: str
@@ -84,7 +85,7 @@ def _reports(end_of_log: bytes) -> list[Line]:
 def _with_memory_failure(warnings: Sequence[OomEvent], lines: Sequence[Line]) -> list[OomEvent]:
     """Return the events of a log in which only warnings were recognised, with the failure that it may tell of."""
     last = _known(lines[-1]) if lines and warnings else None
-    if last and last.retried:  # The runtime kept asking, and the log shows no success.
+    if last and last.may_be_fatal:
         return [*warnings[:-1], replace(warnings[-1], severity="error", presumed=True, library=None)]
     return [*warnings, *filter(None, [_failure(lines)])]
 
@@ -116,8 +117,8 @@ def _hang(lines: Sequence[Line]) -> HangLine | None:
 def _shortages(lines: Sequence[Line]) -> Iterator[tuple[Line, Severity]]:
     for line in lines:
         kind = next((kind for kind in wording().memory if _states(kind.match, line.text)), None)
-        # A message that hangdoc knows, and took for no failure, is a harmless one.
-        if kind and not _known(line):
+        # A message that hangdoc knows, and took for no failure, is a harmless one. So is one that says so itself.
+        if kind and not _known(line) and not _compiled(wording().harmless).search(line.text):
             yield line, kind.severity
 
 

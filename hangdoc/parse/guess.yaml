@@ -12,6 +12,9 @@ not_a_report: '^File "|^#\d|^at \w|^[\w.]{1,80} ?\(.*[),]$|^[\w.]{1,80} ?=|^["''
 # Words that come after one of these, in the same sentence, are advice or a prediction.
 hedge: '\b(?:if|may|might|could(?! ?n.?t)|can(?! ?not|.t)|would|will|avoid\w*|prevent\w*|risk\w*|in case|unless|otherwise|possibl\w*|potential\w*|such as|e\.g|without|no)\b(?:(?![.!;:] ).)*$'
 
+# A line that tells of a lack of memory and also says one of these is about a request that the program does without.
+harmless: '(?<!not )\b(?:benign|harmless|non-?fatal)\b|\bnot (?:an? )?(?:failure|error|problem|fatal)\b|\b(?:safely|can be|safe to) ignore|\bfall(?:ing|s)? back (?:to|on)\b|\b(?:skipping|retrying|continuing)\b|\bwill (?:retry|try again|continue)\b'
+
 memory:
   - severity: kill
     match: '\b(?:kill|terminat)\w*.{0,80}\b<MEMORY>.{0,60}\b(?:limit|exceed)|\bexceed\w*.{0,30}\b<MEMORY> (?:usage )?(?:limit|budget|quota).{0,60}\b(?:kill|terminat|restart)|\boom[ _-]kill(?:ed)?\b(?!\W{1,3}(?:0|false))|\boom\b.{0,40}\bvictim'

@@ -33,6 +33,9 @@ def kernel(*functions):
 
 
 WORKER = ("multiprocessing/process.py:_bootstrap", "multiprocessing/process.py:run")
+ARBITER = ("/t.py:<module>", "gunicorn/arbiter.py:spawn_worker")
+LOGS = ("/t.py:serve", "logging/__init__.py:acquire")
+AWAITS_A_FUTURE = ("/t.py:work", "concurrent/futures/_base.py:result", "threading.py:wait")
 PARKED = "pthread_cond_wait Eigen::ThreadPoolTempl<E>::WaitForWork Eigen::ThreadPoolTempl<E>::WorkerLoop start_thread"
 TWO_LOCKS = """Thread 7 (idle): "MainThread"
     PyThread_acquire_lock_timed (libpython3.11.so.1.0)
@@ -128,6 +131,21 @@ def test_a_parent_that_joins_a_worker_was_not_forked():
     _launch (multiprocessing/popen_fork.py:7)
     """
     assert [read_stacks(paste).processes[0].forked for paste in (joining, worker)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("start", "frames", "expected"),
+    [
+        ("", (*ARBITER, "gunicorn/workers/base.py:init_process", *LOGS), "inherited-lock"),
+        ("", (*ARBITER, *LOGS), "ring"),
+        ("Process ForkPoolWorker-2:\n", (*WORKER, *AWAITS_A_FUTURE), "inherited-helper"),
+        ("Process SpawnPoolWorker-2:\n", (*WORKER, *AWAITS_A_FUTURE), None),
+    ],
+)
+def test_signs_of_a_fork_come_before_another_thread(start, frames, expected):
+    findings = diagnose(read_stacks(start + ctrl_c(*frames))).findings
+
+    assert next((finding.id for finding in findings), None) == expected
 
 
 LINES = sorted({line for paste in (*dict(ONE_SIDE).values(), *NO_CAUSE) for line in paste.splitlines()})

@@ -10,7 +10,7 @@ from tests.parse.test_look_alikes import MEMORY, PASTES
 
 SHORTAGES = [(kind.severity, example) for kind in wording().memory for example in kind.examples]
 HANGS = [(kind.finding, example) for kind in wording().hangs for example in kind.examples]
-REFUSED = "failed to allocate 1.00G (1073741824 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: out of memory"
+REFUSED = "failed to create a stream: CUDA_ERROR_OUT_OF_MEMORY: out of memory"
 HARMLESS = [
     "Keeping a reserve to avoid running out of memory.",
     "If you run out of memory, lower the batch size.",
@@ -30,6 +30,10 @@ HARMLESS = [
     "waiting for 2 more ranks to join\nall ranks have joined\nstep 1\nstep 2",
     "upload failed: out of device memory\n" + "step\n" * 400,
     f"{REFUSED}\nstep 1",
+    "failed to allocate 1.00G (1073741824 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: out of memory",
+    "failed to alloc 1073741824 bytes on host: CUDA_ERROR_OUT_OF_MEMORY: out of memory",
+    "tuner.cc:4] Failed to allocate memory for the guard pages. This is harmless.",
+    "cache.cc:9] could not allocate huge pages, falling back to small ones",
     "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.00GiB with freed_by_count=0.",
 ]
 
@@ -70,7 +74,7 @@ def test_a_watched_jobs_output_is_never_guessed_at():
         ("pool.cc:3] out of memory\npool.cc:9] cudaMalloc failed for a request of 2.00 MiB", "GPU", 2 << 20),
         ("pool.cc:3] cudaHostAlloc failed: out of memory", "CPU", None),
         ("pool.cc:3] allocation failed; free: 4096 bytes", None, None),
-        (REFUSED, None, 1 << 30),
+        (REFUSED, None, None),
     ],
 )
 def test_a_guess_takes_the_place_and_the_size_only_from_the_words(analyze, text, device, requested):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from hangdoc.diagnose.collectives.advice import Fault, advice, surest
-from hangdoc.diagnose.collectives.join import Ranks, join
+from hangdoc.diagnose.collectives.join import MOST_CLAUSES, Ranks, join
 from hangdoc.model.collectives import Call, GroupRecord, HangLine, RankRecord
 from hangdoc.parse.hangs.log import known
 
@@ -54,6 +54,7 @@ def _of_xids(lines: Iterable[HangLine]) -> Iterator[Fault]:
 def _of_sequence_numbers(lines: list[HangLine]) -> Iterator[Fault]:
     if any(line.enqueued is None or line.id == "nccl-dump-signal" for line in lines):
         yield Fault("collective-timed-out")
+    yield from _of_sizes(lines)
     by_rank: dict[int, list[HangLine]] = {}
     for line in lines:
         if line.rank is not None:
@@ -70,6 +71,20 @@ def _of_sequence_numbers(lines: list[HangLine]) -> Iterator[Fault]:
         # Without more, ranks that spoke alike may be a part of the job, and different numbers those of other groups.
         is_proof = fault.id != "all-in-collective" and (fault.id != "rank-silent" or len(numbers) == 1)
         yield fault if is_proof else Fault("collective-timed-out", (), fault.detail.partition(";")[0])
+
+
+def _of_sizes(lines: list[HangLine]) -> Iterator[Fault]:
+    """Yield a fault if the ranks that timed out in one batch of collectives gave it different numbers of elements."""
+    batches = [line for line in lines if line.operation == "COALESCED" and line.rank is not None]
+    # A batch of sends and receives has no size of its own, and prints 0 or 2**64 - 1, which is not read.
+    sizes = {line.rank: line.elements for line in batches if line.elements}
+    if len({(line.group, line.number) for line in batches}) == 1 and len(set(sizes.values())) > 1:
+        alike = {size: [rank or 0 for rank in sizes if sizes[rank] == size] for size in sizes.values()}
+        clauses = (
+            f"{Ranks({}).name(ranks)} called coalesced {batches[0].number} on {size:,} elements"
+            for size, ranks in list(alike.items())[:MOST_CLAUSES]
+        )
+        yield Fault("collective-mismatch", (), "; ".join(clauses))
 
 
 def _groups_by_number(lines: list[HangLine]) -> dict[int | None, str]:

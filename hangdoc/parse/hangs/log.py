@@ -4,6 +4,7 @@ import copy
 import re
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from hangdoc.formats.patterns import built_in
 from hangdoc.formats.yaml_file import load_own
 from hangdoc.model.collectives import HangLine
+from hangdoc.parse.hangs.wrapped import rejoined
 from hangdoc.parse.text.clean import clean, printable
 from hangdoc.parse.text.lines import LineBuffer, Transcoder, shorten
 
@@ -39,6 +41,11 @@ class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Messages(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     triggers: tuple[str, ...]
     messages: tuple[Message, ...]
+
+
+class Found(NamedTuple):
+    message: Message
+    match: re.Match[str]
 
 
 @cache
@@ -79,12 +86,15 @@ class HangLog:
     def _read_line(self, block: bytes, start: int) -> int:
         end = block.index(b"\n", start)
         raw = shorten(block[start:end])
-        text = " ".join(printable(raw).split())
-        for message in known().messages:
-            if message.trigger in text and (match := built_in(message.match).search(text)):
-                self._note(message, match, raw)
-                text = text[match.end() :]
-                break
+        text = _words(raw)
+        if best := _message_in(text):
+            text = text[best.match.end() :]
+        for whole in map(shorten, rejoined(block, start, end)):
+            found = _message_in(_words(whole))
+            if found and _says_more(found, best):
+                best, raw = found, whole
+        if best:
+            self._note(best.message, best.match, raw)
         if self._listing and text:
             self._follow(*self._listing, text)
         return end + 1
@@ -117,6 +127,21 @@ class HangLog:
         self._lines_left = FOLLOWED_FOR if found else self._lines_left - 1
         if not self._lines_left:
             self._listing = None
+
+
+def _words(raw: bytes) -> str:
+    return " ".join(printable(raw).split())
+
+
+def _message_in(text: str) -> Found | None:
+    for message in known().messages:
+        if message.trigger in text and (match := built_in(message.match).search(text)):
+            return Found(message, match)
+    return None
+
+
+def _says_more(whole: Found, part: Found | None) -> bool:
+    return not part or (whole.message is part.message and len(whole.match[0]) > len(part.match[0]))
 
 
 def _ranks(text: str) -> tuple[int, ...]:

@@ -29,7 +29,7 @@ class WrittenReport(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     presumed: bool = False
     first: bool = False
     device: str = ""
-    retried: bool = False
+    may_be_fatal: bool = False
     shares: Literal["", "allocator", "exception"] = ""
 
 

@@ -45,7 +45,7 @@ other_shortage: 'No space left on device|Too many open files|(?:[Dd]isk )?[Qq]uo
 # The first that matches says what a line is. One failure prints at most one line of each stage, in the order
 # allocator, kernel, exception; an echo repeats a failure that may already be known.
 # A kill is `presumed` if other things than memory cause it too, and `first` if its library prints it once, before the rest.
-# A warning is `retried` if a request was refused, and the runtime goes on to ask for less.
+# A warning `may_be_fatal` if nothing says that the program asks again, so that a log which ends on it has failed.
 # An echo that `shares` a stage with TensorFlow takes over a failure that has printed only that stage's line.
 reports:
   - library: ray
@@ -94,15 +94,14 @@ reports:
     stage: warning
     match: 'Allocation of (?P<bytes><INT>) exceeds \d+% of (?:free )?system memory'
     example: Allocation of 4000000000 exceeds 10% of free system memory.
+  # After either of these two, the allocator asks again for less.
   - library: tensorflow
     stage: warning
-    retried: true
     device: CPU
     match: '(?:failed to alloc(?:ate)?(?=.{1,60} on host)|could not allocate pinned host memory of size:) (?:<SIZE> \()?(?P<bytes><INT>)(?: bytes\)? on host|$)'
     example: 'failed to alloc 1073741824 bytes on host: CUDA_ERROR_OUT_OF_MEMORY: out of memory'
   - library: tensorflow
     stage: warning
-    retried: true
     match: 'failed to alloc(?:ate)? (?:<SIZE> \()?(?P<bytes><INT>)(?: bytes\)? (?:from device|unified memory)|$)'
     example: 'failed to allocate 1.00G (1073741824 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: out of memory'
   - library: tensorflow
@@ -167,7 +166,7 @@ reports:
     example: 'RuntimeError: CUDA error: out of memory'
   - library: cuda
     stage: warning
-    retried: true
+    may_be_fatal: true
     match: ': CUDA_ERROR_OUT_OF_MEMORY'
     example: 'failed to create a stream: CUDA_ERROR_OUT_OF_MEMORY: out of memory'
   - library: python

@@ -12,6 +12,13 @@ _MAIN = ("_start", "__libc_start_main", "__libc_start_call_main", "Py_Main", "Py
 _FINALISING = ("Py_Finalize", "Py_FinalizeEx", "__run_exit_handlers")
 _PYTHON_MAIN = ("<module>", "_run_module_as_main", "_shutdown")
 _STARTED = ("start_thread", "clone", "clone3", "__clone", "__clone3", "_pthread_start", "_bootstrap_inner")
+_FORKED_WORKERS = ("ForkPoolWorker-", "ForkProcess-")
+_ONLY_IN_A_FORK = (
+    ("PyOS_AfterFork",),
+    ("PyOS_AfterFork_Child",),
+    ("spawn_worker", "init_process"),  # gunicorn
+    ("fork_work_horse", "main_work_horse"),  # RQ
+)
 _EVALUATORS = ("_PyEval_EvalFrameDefault", "PyEval_EvalFrameEx")
 # Markdown shows `__enter__` as a bold `enter`. `call` and `next` are left alone, being common names in their own right.
 _BOLD = ("init", "enter", "exit", "del", "iter", "getitem")
@@ -40,11 +47,15 @@ def is_forked(stack: Stack) -> bool:
 
 
 def was_forked(stack: Stack) -> bool:
-    """Return whether this is a worker that multiprocessing started by forking.
+    """Return whether the stack shows that its process was forked, and has not called exec since.
 
     A frame in `popen_fork.py` is not enough: a parent passes through it too, when it joins a worker.
     """
-    return is_forked(stack) and any((frame.file or "").endswith("popen_fork.py") for frame in stack.frames)
+    functions = {frame.function.rpartition(".")[2] for frame in stack.frames}
+    if any(functions.issuperset(signs) for signs in _ONLY_IN_A_FORK):
+        return True
+    has_parents_frames = any((frame.file or "").endswith("popen_fork.py") for frame in stack.frames)
+    return is_forked(stack) and (has_parents_frames or stack.dump.name.startswith(_FORKED_WORKERS))
 
 
 def begins_worker(frame: Frame) -> bool:

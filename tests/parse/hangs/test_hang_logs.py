@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import textwrap
 
 import pytest
 
@@ -159,3 +160,23 @@ def test_the_watchdog_that_made_a_dump_is_not_its_cause(analyze):
     findings = analyze(main + 'Thread 2 (idle): "watchdog"\n' + "".join(f"    {frame}\n" for frame in frames))
 
     assert [(each.family, each.culprits) for each in findings] == [("collective-stall", ())]
+
+
+@pytest.mark.parametrize("width", range(80, 150, 7))
+@pytest.mark.parametrize("inside_words", [False, True])
+def test_a_message_that_a_terminal_has_wrapped_reads_as_the_whole_one(width, inside_words):
+    whole = timeout(2, operation="BROADCAST").strip()
+    pieces = [whole[at : at + width] for at in range(0, len(whole), width)]
+    wrapped = "\n".join(pieces if inside_words else textwrap.wrap(whole, width))
+
+    assert read(f"step 1\n{wrapped}\n{timeout(3)}".encode()) == read(f"{whole}\n{timeout(3)}".encode())
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [(96, "collective-mismatch"), (64, "collective-timed-out"), (0, "collective-timed-out")]
+)
+def test_a_batch_of_collectives_is_compared_by_its_size(analyze, size, expected):
+    [found] = analyze(timeout(2, 5, "COALESCED", 64) + timeout(6, 5, "COALESCED", size))
+
+    assert found.id == expected
+    assert size != 96 or "rank 6 called coalesced 5 on 96 elements" in found.summary
