@@ -25,6 +25,7 @@ from hangdoc.linux.sockets import connections_opened
 from hangdoc.linux.tasks import scheduler_clock
 from hangdoc.model.look import (
     CallProbe,
+    CauseLook,
     Changes,
     CollectiveLook,
     DriverLog,
@@ -206,6 +207,14 @@ class Observer:
 
         reading = self.processes[pid].reading
         return read_tasks(reading) if reading else None
+
+    def causes(self, threads: Mapping[int, Collection[int]]) -> list[CauseLook]:
+        """Return what explains the waits in these processes, with the waits that these of their threads could end."""
+        from hangdoc.capture.probes.causes import read_causes
+
+        readings = (each.reading for pid in threads if (each := self.processes.get(pid)))
+        requests = [(reading, threads[reading.process.pid]) for reading in readings if reading and reading.stacks]
+        return read_causes(requests) if requests else []
 
     def own_variables(self) -> list[tuple[str, str]]:
         """Return the variables of the first Python processes, with those that they have set since they started."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from hangdoc.diagnose import wanted
+from hangdoc.diagnose.explain import far_ends
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.devices import may_work_alone
@@ -57,6 +58,11 @@ class Assessment:
     @cached_property
     def wanted(self) -> wanted.Wanted:
         return wanted.Wanted(self.judgement.evidence, lambda: self._worst_case.evidence)
+
+    @property
+    def worth_explaining(self) -> dict[int, list[int]]:
+        """The processes that a report will be about, each with the threads that may be at the far end of a wait."""
+        return far_ends.to_read(self.judgement.evidence) if self.judgement.verdict in ALARMING else {}
 
     @property
     def suspect_for(self) -> float | None:

@@ -10,10 +10,10 @@ from hangdoc.diagnose.assessment import Assessment
 from hangdoc.diagnose.collectives.findings import with_logs, with_recorders
 from hangdoc.diagnose.explain import chain
 from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
+from hangdoc.diagnose.explain.causes import Causes, Explanation
 from hangdoc.diagnose.matching import fingerprint, wording
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.matching.match_scope import world_of
-from hangdoc.diagnose.matching.matcher import Matcher
 from hangdoc.diagnose.oom import causes
 from hangdoc.diagnose.threads import ranks
 from hangdoc.diagnose.threads.job import Job
@@ -53,20 +53,20 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
     assessment = Assessment(snapshot, catalogue)
     job, judgement, evidence = assessment.job, assessment.judgement, assessment.judgement.evidence
     scope = evidence.scope
-    matcher = Matcher(job, scope)
-    matches = matcher.matches(catalogue) if judgement.verdict in ALARMING else []
-    named = [node for match in matches[:1] for nodes in match.threads.values() for node in nodes]
+    reasons = Causes(evidence.inquiry, scope, catalogue, assessment.outline)
+    explained = reasons.explain() if judgement.verdict in ALARMING else Explanation([], None, [], [])
+    named = explained.threads
     first = [node for node in scope.nodes if node in scope.awaited and (node.is_main or node.stack.telling)]
     ring = scope.ring if judgement.verdict in ALARMING else []
     links = chain.chain(job, evidence.inquiry.graph, [*first[:1], *named, *first], scope.nodes, ring)
     diagnosis = structs.replace(
         assessment.outline,
-        findings=(*(wording.finding(job, scope, match) for match in matches), *shortage),
+        findings=(*explained.findings, *shortage),
         chain=tuple(links),
         folded=max(0, len(job.nodes) - sum(link.alike for link in links if not link.task)),
         ring=chain.sentences(job, ring),
         ranks=scope.ranks,
-        notes=tuple(matcher.notes),
+        notes=tuple(explained.notes),
         spared_by=spared_by(judgement) if judgement.verdict == "stalled" else "",
     )
     if judgement.verdict not in ALARMING:
@@ -76,9 +76,9 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
         world = world_of(evidence.inquiry, evidence.start, evidence.dependencies)
         diagnosis = with_logs(with_recorders(diagnosis, world), snapshot, scope.recent)
     if len(diagnosis.findings) == len(shortage) and job.nodes:
-        found = wording.unexplained(job, first or scope.nodes or job.nodes, judgement.stalled_for)
+        found = wording.unexplained(job, [*(first or scope.nodes or job.nodes), *explained.way], judgement.stalled_for)
         diagnosis = structs.replace(diagnosis, findings=(found, *shortage))
-    return fingerprint.of_hang(diagnosis, next(iter(matches), None), ring, first)
+    return fingerprint.of_hang(reasons.with_errors(diagnosis), explained.match, ring, first)
 
 
 def job_of(snapshot: Snapshot) -> Job:

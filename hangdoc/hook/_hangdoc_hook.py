@@ -14,6 +14,7 @@ from _signal import NSIG, SIG_DFL, SIGALRM, getsignal
 from _weakref import ref
 from io import FileIO
 from itertools import starmap
+from time import monotonic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,7 +63,13 @@ DEAD_THREADS: "list[tuple[str, list[tuple[CodeType, str]], list[Any]]]" = []
 """For each of the latest threads that died: its name, each frame's code with the address of its globals, and weak
 references to what it held. hangdoc reads this from outside, to learn whether such a thread could have ended a wait."""
 
+FAILED_TASKS: "list[tuple[str, list[tuple[CodeType, str]], list[Any]]]" = []
+"""The same for the latest tasks of pools that failed. In the place of a name is the `ascii` of a dict of facts."""
+
 _GLOBALS = globals()
+_failed_at: "dict[object, float]" = {}
+"""When a task last failed at each place."""
+_watched_methods: "set[str]" = set()
 _handler_code: "set[CodeType]" = set()
 """The code of every signal handler seen so far. A handler may have replaced itself by the time that it raises."""
 
@@ -281,8 +288,8 @@ def _raised_at(traceback: "TracebackType | None") -> "list[tuple[str, str, int]]
     return _places(frames[::-1])
 
 
-def _note_dead_thread(name: str, traceback: "TracebackType | None") -> None:
-    """Add a thread to DEAD_THREADS. That keeps none of the job's objects alive, and runs none of its code."""
+def _note_remains(notes: "list[Any]", name: str, traceback: "TracebackType | None") -> None:
+    """Add to DEAD_THREADS or FAILED_TASKS. That keeps none of the job's objects alive, and runs none of its code."""
     frames = []
     while traceback:
         frames.append(traceback.tb_frame)
@@ -302,8 +309,65 @@ def _note_dead_thread(name: str, traceback: "TracebackType | None") -> None:
     weak = [ref(value) for value in held if type(value).__weakrefoffset__ and not issubclass(type(value), type)]
     descriptors = [value for value in held if type(value) is int and 0 <= value < MOST_DESCRIPTORS]
     code = [(frame.f_code, str(id(frame.f_globals))) for frame in frames]
-    DEAD_THREADS.append((name, code, [*weak, *descriptors]))
-    del DEAD_THREADS[:-MOST_DEAD_THREADS]
+    notes.append((name, code, [*weak, *descriptors]))
+    del notes[:-MOST_DEAD_THREADS]
+
+
+def _note_failed_task(error: BaseException) -> None:
+    """Add to FAILED_TASKS, unless a task has failed in the same place within the last second."""
+    traceback = error.__traceback__ and error.__traceback__.tb_next  # The first frame is the pool's own.
+    frames, now = _raised_at(traceback), monotonic()
+    place = (type(error).__name__, *frames[:1])
+    if now - _failed_at.get(place, -1.0) < 1:
+        return
+    if len(_failed_at) > LONGEST_COLLECTION:
+        _failed_at.clear()
+    _failed_at[place] = now
+    facts: dict[str, Any] = {"name": type(error).__name__[:80], "frames": frames, "at": now}
+    if isinstance(error, OSError) and type(error.errno) is int:
+        facts["errno"] = error.errno
+    if type(error.__cause__).__name__ in ("RemoteTraceback", "_RemoteTraceback"):
+        facts["remote"] = vars(error.__cause__)["tb"][-ATOMIC_WRITE:]
+    _note_remains(FAILED_TASKS, ascii(facts), traceback)
+
+
+def _watch_pools() -> None:
+    """Arrange to hear of the errors that the pools which are loaded by now keep in a future or a result."""
+    future = getattr(sys.modules.get("concurrent.futures._base"), "Future", None)
+    result = getattr(sys.modules.get("multiprocessing.pool"), "ApplyResult", None)
+    if future and "set_exception" not in _watched_methods:
+        set_exception = future.set_exception
+
+        def watched_set_exception(self: "Any", exception: "Any") -> "Any":
+            quietly(_future_failed, (exception,))
+            return set_exception(self, exception)
+
+        _replace_method(future, set_exception, watched_set_exception)
+    if result and "_set" not in _watched_methods:
+        set_result = result._set
+
+        def watched_set(self: "Any", i: "Any", obj: "Any") -> "Any":
+            if not obj[0]:
+                quietly(_note_failed_task, (obj[1],))
+            return set_result(self, i, obj)
+
+        _replace_method(result, set_result, watched_set)
+
+
+def _future_failed(error: BaseException) -> None:
+    # Code that fails a future of its own has seen the error.
+    if "/concurrent/futures/" in _callers()[0].f_code.co_filename:
+        _note_failed_task(error)
+
+
+def _replace_method(owner: type, original: "Any", watched: "Any") -> None:
+    """Put a plain function in a method's place, so that it binds and is mocked as the original is."""
+    if type(original) is FUNCTION and original.__module__ == owner.__module__:
+        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+            setattr(watched, name, getattr(original, name))
+        watched.__wrapped__ = original
+        _watched_methods.add(original.__name__)
+        setattr(owner, original.__name__, watched)
 
 
 def _hide_own_frames(traceback: "TracebackType | None") -> None:
@@ -487,7 +551,10 @@ class Hook:
         """
         make = getattr(threading, "_make_invoke_excepthook", None)
         if make:
-            threading._make_invoke_excepthook = lambda: self._first(self._thread_died, make())
+            # This is called for each new thread, and every pool makes one before it runs a task.
+            threading._make_invoke_excepthook = self._first(
+                _watch_pools, lambda: self._first(self._thread_died, make())
+            )
         else:
             _Watched(threading, "_format_exc", self._thread_died)
         if hasattr(threading, "_register_atexit"):
@@ -565,7 +632,7 @@ class Hook:
             self._tell_of_death(str(_thread.get_ident()), details.exc_value, details.exc_traceback)
 
     def _tell_of_death(self, name: str, error: BaseException, traceback: "TracebackType | None") -> None:
-        quietly(_note_dead_thread, (name, traceback))
+        quietly(_note_remains, (DEAD_THREADS, name, traceback))
         self._tell("thread-exception", error, self._listings < MOST_THREAD_LISTINGS, thread=name)
 
     def _exit(self, code: object = None) -> None:
@@ -624,6 +691,7 @@ class Hook:
         self._main_thread = _thread.get_ident()
         self._told_of_exception = self._failing_exit = False
         self._listings = 0
+        del FAILED_TASKS[:]
         self._allow_tracing()
         if "multiprocessing.process" in sys.modules:
             self._watch_worker()

@@ -12,7 +12,7 @@ from hangdoc.model.collectives import HangLine, RankRecord
 from hangdoc.model.memory import Listing, OomEvent
 from hangdoc.model.reach import ProcessReach
 from hangdoc.model.record import Record
-from hangdoc.model.snapshot import Card, EventKind, Frame, Process, Task, Wait
+from hangdoc.model.snapshot import Card, Event, EventKind, Frame, Process, Task, Wait
 
 Counters = tuple[int, int]
 """A thread's CPU time in nanoseconds, and how many times it has been put on a processor."""
@@ -287,6 +287,18 @@ class TaskLook(Observation, frozen=True):
     held: dict[int, Wait] = field(default_factory=dict)
     """The wait of each thread whose Lock a suspended task holds."""
     failed: tuple[FailedTask, ...] = ()
+    gaps: tuple[str, ...] = ()
+
+
+class CauseLook(Observation, frozen=True):
+    """What is read of one process only to explain its hang, just after a look."""
+
+    pid: int
+    errors: tuple[Event, ...] = ()
+    """The errors that its pools have kept in futures."""
+    ended_by: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    lock_of: dict[int, str] = field(default_factory=dict)
+    """This and `ended_by` are as in a Thread, by the thread's id."""
     gaps: tuple[str, ...] = ()
 
 

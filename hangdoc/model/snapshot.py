@@ -42,7 +42,12 @@ EventKind = Literal[
     "death",
     "termination",  # of a process that the job itself signalled
     "fork",
+    "swallowed-error",  # of a pool's task, which only its future was told of
+    "printed-error",  # a traceback in the job's output, after which the job went on
+    "dropped-item",  # one that the feeder of a multiprocessing.Queue could not pickle
 ]
+UNRAISED: tuple[EventKind, ...] = ("swallowed-error", "printed-error", "dropped-item")
+"""These events help to explain a hang, and no verdict rests on them."""
 
 SCRIPT = ("<module>", "_run_module_as_main")
 """The outermost Python frame of a main thread that is still running its program."""
@@ -140,6 +145,10 @@ class Thread(Record, frozen=True):
     """Whether it was in its present wait when the others' reach was read, so that theirs says if they can end it."""
     no_timeout: bool = False
     """Whether it is in a wait that a library hides, and that was read to have no timeout."""
+    ended_by: tuple[int, ...] = ()
+    """The threads that were seen to be able to end its wait. This is read for a report, and no verdict rests on it."""
+    lock_of: str = ""
+    """The class of the object that keeps the lock which it waits for; for an import lock, the module's name."""
 
 
 class Task(Record, frozen=True):
@@ -324,7 +333,7 @@ class Event(Record, frozen=True):
     other_program: bool = False
     """For a death, whether the process was seen to be some program other than Python."""
     reach: Reach | None = None
-    """For a thread's exception, what that thread could have touched, as of the latest reading of reach."""
+    """For the exception of a thread or of a pool's task, what that could have touched, as of the latest reading."""
 
 
 class Kill(Record, frozen=True):

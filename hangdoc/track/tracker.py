@@ -6,6 +6,7 @@ from hangdoc.diagnose.oom import shortage
 from hangdoc.model.collectives import HangLine
 from hangdoc.model.look import (
     CallProbe,
+    CauseLook,
     Changes,
     CollectiveLook,
     DriverLog,
@@ -24,6 +25,7 @@ from hangdoc.model.look import (
     Woken,
 )
 from hangdoc.model.snapshot import Card, Process, Snapshot
+from hangdoc.track.causes import TrackedCauses
 from hangdoc.track.events import History
 from hangdoc.track.oom_kills.attribution import KILLED, Departure, OomKills
 from hangdoc.track.oom_kills.last_stacks import LastStacks
@@ -40,6 +42,7 @@ class Tracker:
         self.timeline = Timeline()
         self.processes: dict[int, TrackedProcess] = {}
         self.history = History(self.timeline)
+        self._causes = TrackedCauses(root, self.timeline)
         self.oom_kills = OomKills(root, self.timeline)
         self.last_stacks = LastStacks(self.timeline)
         self._has_news = False
@@ -83,6 +86,8 @@ class Tracker:
             case TaskLook():
                 self.processes[seen.pid].tasks.note(seen)
                 self.history.note_failed_tasks(seen.pid, seen.failed)
+            case CauseLook():
+                self._causes.note_look(seen, self.processes[seen.pid].seen)
             case SpinProbe():
                 self.processes[seen.pid].note_spin_probe(seen.tid, seen.spinning, seen.in_driver)
             case CallProbe():
@@ -118,13 +123,15 @@ class Tracker:
         kills = self.oom_kills.found([event for event in history if event.kind == "death"], status, rumoured)
         snapshot = Snapshot(
             processes=tuple(
-                each.process(curves, self.history.alarm(pid), self.history.losing_workers_for(pid))
+                self._causes.with_waits(
+                    each.process(curves, self.history.alarm(pid), self.history.losing_workers_for(pid))
+                )
                 for pid, each in self.processes.items()
                 if each.was_looked_at or curves
             ),
             oom=shortage.join(logged, self.history.failures(), self.history.listings(), kills),
             kills=kills,
-            history=history,
+            history=self._causes.added_to(history),
             taken=self._taken,
             live=True,
             stall=self._stall,
@@ -170,6 +177,8 @@ class Tracker:
         self.processes = {each.process.pid: self.processes[each.process.pid] for each in look.processes}
         self.history.forget_all_but(self.processes)
         self.last_stacks.forget_all_but(self.processes)
+        self._causes.forget_all_but(self.processes)
+        self._causes.note_output(look.output.tail, moment)
         for each in look.processes:
             self.processes[each.process.pid].note_look(each, interval)
             self.history.note_program(each.process.pid, bool(each.process.python) or each.process.blind)

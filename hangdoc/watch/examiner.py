@@ -123,6 +123,8 @@ class Examiner:
                 self._spins(pid, tid)
             if native := self.observer.native_stacks(pid, meanwhile=self._prepare_report):
                 self._add(native)
+        for causes in self.observer.causes(self.case.assess().worth_explaining):
+            self._add(causes)
 
     def read_collectives(self) -> None:
         for pid in self.case.assess().wanted.all_ranks() if not self.tracker.has_ended else ():

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from hangdoc.capture.cpython import layouts
 from hangdoc.capture.cpython.heap import Heap
+from hangdoc.capture.cpython.heap_layouts import METHOD_SELF
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.pthreads import DESCRIPTOR_SIZE
 from hangdoc.linux.memory import WORD, Unreadable
@@ -91,6 +92,33 @@ def entered(objects: Objects, frame: int) -> list[int | None]:
     """Return the object of each `with` item that the frame is inside, outermost first; None if not written in C."""
     start, depth = _value_stack(objects, frame)
     return list(_exits(objects, objects.memory.words(start, depth)))
+
+
+def entered_in_python(objects: Objects, frame: int) -> Iterator[tuple[int, int]]:
+    """Yield the object and the `__exit__` of each `with` item that the frame is inside, if written in Python."""
+    heap, word = objects.heap, objects.memory.word
+    start, depth = _value_stack(objects, frame)
+    for slot, following in pairwise([*(each & ~REFERENCE_TAGS for each in objects.memory.words(start, depth)), 0]):
+        function, owner = slot, following  # 3.14 pushes the method unbound, then its object.
+        if objects.type_name(slot) == "method":
+            function, owner = word(slot + layouts.OBJECT_BODY), word(slot + METHOD_SELF)
+        if objects.type_name(function) == "function":
+            code = word(function + heap.offsets.function.code)
+            if heap.text(word(code + heap.offsets.code.name)) == "__exit__":
+                yield owner, function
+
+
+def names_in_frame(objects: Objects, frame: int) -> set[str]:
+    """Return the attributes and globals that a frame's code names."""
+    return _names(objects.heap, objects.memory.word(frame + objects.layout.frame_code) & ~REFERENCE_TAGS)
+
+
+def names_in_function(objects: Objects, function: int) -> set[str]:
+    return _names(objects.heap, objects.memory.word(function + objects.heap.offsets.function.code))
+
+
+def _names(heap: Heap, code: int) -> set[str]:
+    return set(map(heap.text, heap.tuple_items(heap.memory.word(code + heap.offsets.code.names))))
 
 
 def is_entering(objects: Objects, frame: int, lock: int) -> bool:

@@ -55,6 +55,9 @@ class Locks:
             if kind == "lock" and (claim := self._sole_claim(tid, lock)):
                 wait = self._owned(kind, timed, self._interpreter.stacks[claim.tid].thread_id, [claim])
                 return replace(wait, inferred=True)
+            if kind == "lock" and (outer := self._outer_entry(tid, lock)):
+                taken_at = Frame("python", outer.name, outer.filename, outer.line)
+                return Wait(kind, timed, tid, taken_at=self._with_line(taken_at), inferred=True)
         simple_queue = self._objects.type_name(lock) == "_queue.SimpleQueue"
         return Wait(kind, timed, detail="a SimpleQueue" if simple_queue else "") if kind else None
 
@@ -126,6 +129,34 @@ class Locks:
             self._objects, self._interpreter.frames_of(waiter)[0], lock
         )
         return None if handing_off else claims[0]
+
+    def _outer_entry(self, tid: int, lock: int) -> PythonFrame | None:
+        """Return the frame in which a thread has already entered the wrapper whose lock it now waits to acquire.
+
+        A wrapper is an object whose `__enter__` acquires a lock of its own, and leaves the release to its `__exit__`.
+        """
+        stack, objects = self._interpreter.stacks[tid].frames, self._objects
+        names = [frame.name.rpartition(".")[2] for frame in stack[:2]]
+        count = 1 if names[:1] == ["__enter__"] else 2 if names == ["acquire", "__enter__"] else 0
+        if not count:
+            return None
+        addresses, wrapper = self._interpreter.frames_of(tid), self._interpreter.self_of(tid, count - 1)
+        used = {name for address in addresses[:count] for name in frames.names_in_frame(objects, address)}
+        if "acquire" not in used or "release" in used or frames.is_entering(objects, addresses[0], lock):
+            return None
+        if lock not in objects.attributes(wrapper).values():
+            return None
+        # The frame next to `__enter__` is at the head of a `with`, which does not count until it has been entered.
+        for address, frame in zip(addresses[count:], stack[count:], strict=True):
+            for owner, function in frames.entered_in_python(objects, address):
+                if owner == wrapper and "release" in frames.names_in_function(objects, function):
+                    return frame
+        return None
+
+    def _with_line(self, frame: Frame) -> Frame:
+        """Return the frame at the line of the `with` that it is inside, if there is only one."""
+        items = enclosing_items(self._pid, frame.file or "", frame.line or 0)
+        return replace(frame, line=items[0].line) if len(items) == 1 else frame
 
     def _waits_on_own_condition(self, tid: int) -> bool:
         stack = self._interpreter.stacks[tid].frames

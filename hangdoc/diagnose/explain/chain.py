@@ -16,13 +16,14 @@ MOST_SENTENCES = 20
 def chain(job: Job, graph: WaitGraph, first: list[Node], others: list[Node], ring: list[Node]) -> list[Link]:
     """Return the links to show: the ring, then `first`, then `others`, led by `first[0]`.
 
-    Background threads are left out, unless they lead, are in the ring, or are main threads in `first`.
+    Background threads are left out, unless they lead, are in the ring, or are in `first` and are main threads
+    or wait for a holder.
     """
     telling = [node for node in others if not node.in_background and node.stack.telling]
     telling.sort(key=lambda node: not node.stack.users)
     groups: dict[tuple[object, ...], list[Node]] = {}
     following = dict(pairwise([*ring, *ring[:1]]))
-    for node in dict.fromkeys([*first[:1], *ring, *(n for n in first if n.is_main or not n.in_background), *telling]):
+    for node in dict.fromkeys([*first[:1], *ring, *(n for n in first if _is_shown(job, n)), *telling]):
         groups.setdefault((node.stack, node.wait.kind, node.wait.holder, node in following), []).append(node)
     links = []
     for node, *alike in list(groups.values())[:MOST_LINKS]:
@@ -33,6 +34,10 @@ def chain(job: Job, graph: WaitGraph, first: list[Node], others: list[Node], rin
         link = replace(link, culprit=node.culprit, awaits=awaits, alike=count)
         links.append(replace(link, in_ring=node in following, task=node.task is not None))
     return links
+
+
+def _is_shown(job: Job, node: Node) -> bool:
+    return node.is_main or not node.in_background or (node.wait.kind != "gil" and job.holder(node) is not None)
 
 
 def _awaited(job: Job, graph: WaitGraph, node: Node) -> list[Node]:

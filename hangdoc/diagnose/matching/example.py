@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose.matching.signature import Example
 from hangdoc.libraries.schema import ExampleThread
+from hangdoc.model.reach import Reach
 from hangdoc.model.snapshot import Activity, Channel, Event, Frame, Pace, Process, Snapshot, Task, Thread, Wait
 
 FIRST_PID = 1000
@@ -71,7 +72,8 @@ def snapshot(example: Example) -> Snapshot:
         pid, text = (
             (_pid(0) - 1, "SIGKILL") if example.history in ("death", "termination") else (_pid(0), "RuntimeError")
         )
-        history.append(Event(example.history, pid, 60, text, "worker", parent=_pid(0), threads=2))
+        reach = Reach(threads=tuple(tids))
+        history.append(Event(example.history, pid, 60, text, "worker", parent=_pid(0), threads=2, reach=reach))
     return Snapshot(processes, history=tuple(history), live=True, observed=60, since_last_look=1)
 
 

@@ -50,7 +50,9 @@ def match_scope_of(waits: Waits, start: Vertex, ring: list[Node], quiet: float) 
         events=[
             event
             for event in job.snapshot.history
-            if event.pid in pids or (event.kind in ("death", "termination") and event.parent in pids)
+            if event.pid in pids
+            or (event.kind in ("death", "termination") and event.parent in pids)
+            or event.kind in ("printed-error", "dropped-item")  # Any of the job's processes may have printed it.
         ],
         recent=quiet + job.snapshot.stall + RECENT_MARGIN,
         ranks=ranks.summary(world),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from hangdoc.diagnose.matching.signature import Condition, Signature
-from hangdoc.diagnose.threads import libraries
+from hangdoc.diagnose.threads import libraries, ops
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.labels import CutOff, Labels
 from hangdoc.diagnose.threads.stacks import Stack
@@ -32,6 +32,8 @@ class MatchScope:
     ranks: str = ""
     late_ranks: set[int] = field(default_factory=set)
     """The processes that a collective is waiting for."""
+    untied: set[Event] = field(default_factory=set)
+    """Those of `events` that nothing ties to the wait. No built-in signature rests on one."""
 
 
 @dataclass
@@ -89,7 +91,10 @@ class Matcher:
             and (not ring.has or any(node.wait.kind in ring.has for node in scope.ring))
         ):
             return None
-        event = next((event for event in reversed(scope.events) if history and event.kind in history.kinds), None)
+        events = [event for event in scope.events if history and event.kind in history.kinds]
+        if history and scope.untied and not (limited or history.optional):
+            events = [event for event in events if event not in scope.untied]
+        event = events[-1] if events else None
         if history and not event and not history.optional:
             return None
         threads: dict[str, list[Node]] = {}
@@ -167,6 +172,9 @@ class Matcher:
             (condition.spinning, lambda n: n.thread.activity.spinning),
             (condition.forked, lambda n: n.process.forked),
             (condition.holder_gone, lambda n: n.wait.holder_gone),
+            (condition.has_holder, lambda n: self._job.holder(n) is not None),
+            (condition.users_lock, lambda n: not libraries.lock_keeper(n)),
+            (condition.last_worker, lambda n: ops.is_last_worker(self._job, n)),
             (True if condition.role else None, lambda n: condition.role in n.roles),
             (condition.vanished, lambda n: n.thread.tid is None),
             (condition.task if self._job.tasks or condition.task else None, lambda n: n.task is not None),

@@ -35,6 +35,9 @@ class Condition(Part, frozen=True):
     alone: bool | None = None
     accelerator: bool | None = None
     holder_gone: bool | None = None
+    has_holder: bool | None = None
+    users_lock: bool | None = None
+    last_worker: bool | None = None
     in_library: bool | None = None
     reenters: bool | None = None
     threads_stayed: bool | None = None
@@ -96,4 +99,10 @@ class Signature(Part, frozen=True, kw_only=True):
     certainty: Certainty = "matched"
     raises_idle: bool = False
     fault: bool = False
+    symptom: bool = False
     links: tuple[Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s<>]+$")], ...] = ()
+
+    @property
+    def subject(self) -> str:
+        """The name of its first thread that must exist, or "" if it asks only for a ring."""
+        return next((condition.name for condition in self.threads if not condition.optional), "")

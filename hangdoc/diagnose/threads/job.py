@@ -9,7 +9,7 @@ from hangdoc.diagnose.threads.roles import Role, Roles, knowledge
 from hangdoc.diagnose.threads.stacks import Stack, Stacks, users_line
 from hangdoc.libraries.hidden_waits import pool_of
 from hangdoc.model.culprit import Culprit
-from hangdoc.model.snapshot import Event, Process, Snapshot, Task, Thread, Wait, WaitKind
+from hangdoc.model.snapshot import UNRAISED, Event, Process, Snapshot, Task, Thread, Wait, WaitKind
 
 HOUSEKEEPING: frozenset[Role] = frozenset(["housekeeping"])
 
@@ -175,7 +175,8 @@ class Job:
         self.dead = {event.pid for event in snapshot.history if event.kind == "death"}
         self._events: dict[int, list[Event]] = {}
         for event in snapshot.history:
-            self._events.setdefault(event.pid, []).append(event)
+            if event.kind not in UNRAISED:
+                self._events.setdefault(event.pid, []).append(event)
         for process in snapshot.processes:
             if process.losing_workers_for is not None:
                 self._note_losses(process)

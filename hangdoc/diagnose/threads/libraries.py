@@ -1,7 +1,14 @@
 """What a job shows of the installed library in which one of its threads waits."""
 
+import re
+
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.stacks import library_of
+from hangdoc.libraries.source_files import is_standard_file, package_of
+
+STANDARD_MODULE = re.compile(r"(?:/python3[\d.]*t?/|^<frozen )(\w+)")
+TAKES_A_LOCK = re.compile(r"(.*:(__enter__|acquire))?")
+"""What a thread that takes a lock has called. One that waits for an event or a queue has called more."""
 
 
 def library_name(node: Node) -> str:
@@ -10,6 +17,17 @@ def library_name(node: Node) -> str:
     return next(
         (name for name in map(library_of, node.stack.inside) if name and library.startswith(f"{name}_")), library
     )
+
+
+def lock_keeper(node: Node) -> str:
+    """Return the package or the standard module whose own lock a thread waits for, or "" if it may be the user's."""
+    stack, file = node.stack, node.stack.python_site and node.stack.python_site.file
+    if node.wait.kind in ("mutex", "rwlock"):
+        return library_name(node)
+    if node.wait.kind not in ("lock", "rlock") or not file or not TAKES_A_LOCK.fullmatch(stack.call):
+        return ""
+    module = STANDARD_MODULE.search(file)
+    return module[1] if module and is_standard_file(file) else library_name(node) if package_of(file) else ""
 
 
 def with_version(job: Job, library: str) -> str:

@@ -5,7 +5,8 @@ import re
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.labels import bare_name
-from hangdoc.diagnose.threads.stacks import users_frames
+from hangdoc.diagnose.threads.libraries import lock_keeper
+from hangdoc.diagnose.threads.stacks import library_of, users_frames
 from hangdoc.formats.units import format_duration, plural
 from hangdoc.libraries.source_files import CELL
 from hangdoc.model.culprit import Culprit
@@ -98,6 +99,18 @@ def _name(frame: Frame, with_line: bool) -> str:
     return os.path.basename(frame.file or "??") if frame.function == "??" else short_name(frame.function)
 
 
+def lock_name(node: Node) -> str:
+    """Name the lock that a thread waits for: by what keeps it, unless the user's own code has a name for it."""
+    wait, keeper, kept_by = node.wait, lock_keeper(node), node.thread.lock_of
+    if wait.detail == "an import lock":
+        return f"the import lock of module {kept_by}" if kept_by else wait.detail
+    if keeper and wait.kind in ("lock", "rlock"):
+        return f"the lock of {keeper}'s {kept_by}" if kept_by else f"a lock of {keeper}'s"
+    if wait.detail:
+        return wait.detail if " " in wait.detail else f"`{wait.detail}`"
+    return LOCKS.get(wait.kind, "a lock")
+
+
 def waits(job: Job, node: Node) -> str:
     wait = node.wait
     if node.thread.tid is None:
@@ -121,8 +134,8 @@ def _waits(job: Job, node: Node) -> str:
         return f"awaits {who(job, holder)}" if holder and count == 1 else f"awaits {plural(count, 'task')}"
     if wait.kind == "join":
         return f"waits for {who(job, holder) if holder else 'a thread'} to end"
-    if wait.kind in LOCKS and (holder or wait.holder_gone or wait.kind != "lock"):
-        lock = LOCKS[wait.kind] if not wait.detail else wait.detail if " " in wait.detail else f"`{wait.detail}`"
+    if wait.kind in LOCKS and (holder or wait.holder_gone or wait.kind != "lock" or _is_named(node)):
+        lock = lock_name(node)
         if not holder:
             return f"waits for {lock}" + (", whose holder no longer exists" if wait.holder_gone else "")
         taken = f", taken at {line(wait.taken_at)} in {bare_name(wait.taken_at)}" if wait.taken_at else ""
@@ -144,6 +157,10 @@ def _waits(job: Job, node: Node) -> str:
         case "open":
             return f"waits to open {wait.detail}"
     return f"waits in the kernel ({wait.detail})" if wait.detail else "is in a wait that could not be read"
+
+
+def _is_named(node: Node) -> bool:
+    return bool(node.thread.lock_of and lock_keeper(node))
 
 
 def _channel(job: Job, node: Node, channel: Channel) -> str:
@@ -181,6 +198,14 @@ def happened(event: Event) -> str:
             return f"{_task(event.thread)} died of {error}{place}"
         case "thread-exception":
             return f"Thread {event.thread} died of {error}{place}{ago}"
+        case "swallowed-error":
+            return f"A pool's task failed with {event.text}{place or _in_library(event)}{ago}"
+        case "printed-error" if event.thread:
+            return f"Thread {event.thread} died of {event.text}{place or _in_library(event)}"
+        case "printed-error":
+            return f"The job printed a traceback of {event.text}{place or _in_library(event)}"
+        case "dropped-item":
+            return f"A multiprocessing.Queue dropped an item, because pickling it raised {event.text}{place}"
         case "exception":
             return f"Process {event.pid} met an uncaught {error}{place}{ago}"
         case "fork":
@@ -188,3 +213,8 @@ def happened(event: Event) -> str:
         case "exit":
             return f"Process {event.pid} called sys.exit({event.status}){place}{ago}"
     return f"Process {event.pid} began to shut down{ago}"
+
+
+def _in_library(event: Event) -> str:
+    frame = next((frame for frame in event.frames if library_of(frame)), None)
+    return f" in {library_of(frame)}'s {bare_name(frame)}()" if frame else ""

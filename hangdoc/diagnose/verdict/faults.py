@@ -27,7 +27,7 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
         return "ring"
     if any(_was_left_by_fork(job, node) for node in tied):
         return "fork"
-    events = [event for event in scope.events if _is_tied(waits, event, tied)]
+    events = [event for event in scope.events if is_tied(waits, event, tied)]
     # A ring of threads that is tied to the wait has been found before this.
     scope = replace(scope, events=events, ring=scope.ring if any(node.task for node in scope.ring) else [])
     matches = Matcher(job, scope).every_match(signatures)
@@ -56,7 +56,7 @@ def _about(match: Match, scope: MatchScope) -> set[Node]:
     return set(scope.ring if signature.ring else match.threads[signature.threads[0].name])
 
 
-def _is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:
+def is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:
     """Return whether what died could reach an object that one of these threads waits on, or was its other end."""
     waiters = [node for node in tied if node.pid in (event.pid, event.parent) and not node.only_passes_on]
     if event.kind in ("death", "termination"):

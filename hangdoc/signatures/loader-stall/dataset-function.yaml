@@ -2,6 +2,7 @@ format: 1
 id: dataset-function
 family: loader-stall
 priority: 59
+symptom: true
 summary: Training waits for a tf.data batch, and the Python code that makes it is stuck, in {source}.
 remedy: >-
   Find what that line waits for. Iterate over the generator in plain Python to see the problem without TensorFlow.

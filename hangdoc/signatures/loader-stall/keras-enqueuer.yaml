@@ -2,6 +2,7 @@ format: 1
 id: keras-enqueuer
 family: loader-stall
 priority: 60
+symptom: true
 summary: Keras waits for a batch from its loader's workers, and none comes.
 remedy: >-
   Run once with workers=1 and use_multiprocessing=False to see the problem in the main process. Do not use TensorFlow

@@ -2,7 +2,8 @@ format: 1
 id: pytorch-worker
 family: loader-stall
 priority: 60
-summary: Training waits for a batch from a DataLoader worker that is stuck, in {worker}.
+symptom: true
+summary: Training waits for a batch from a DataLoader worker that is stuck or has lost it, in {worker}.
 remedy: >-
   Run once with num_workers=0 to see the problem in the main process. DataLoader(timeout=...) turns the wait into an
   error, and multiprocessing_context="spawn" avoids libraries that cannot be forked.

@@ -3,7 +3,7 @@ id: held-across-wait
 family: lock-cycle
 priority: 71
 summary: >-
-  {holder} holds a lock while it waits for other threads, and {needer} needs that lock to go on.
+  {holder} holds {needer.lock} while it waits for other threads, and {needer} needs that lock to go on.
 remedy: Release the lock before waiting for a batch, a result or a queue.
 library_remedy: >-
   Finish or close the call, transaction or iterator that holds the lock before you wait for other threads, or give them

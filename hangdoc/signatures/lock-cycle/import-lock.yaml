@@ -5,7 +5,7 @@ priority: 90
 fault: true
 certainty: proved
 summary: >-
-  A module waits, while it is being imported, for a thread that is itself waiting for that import, in {importer}.
+  A module waits, while it is being imported, for a thread that itself waits for {importer.lock}, in {importer}.
 remedy: >-
   Start and join threads from a function, or under `if __name__ == "__main__"`, and not while a module is imported.
 links:

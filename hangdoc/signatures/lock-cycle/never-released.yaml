@@ -2,9 +2,10 @@ format: 1
 id: never-released
 family: lock-cycle
 priority: 44
+symptom: true
 certainty: suspected
 summary: >-
-  {waiter} waits for a lock that nothing is left to release. It was taken with acquire() or in another process, so its
+  {waiter} waits for {waiter.lock}, which nothing was seen to release. It was taken with acquire() or in another process, so its
   holder is not known: the locks may be taken in a ring, or a release was skipped.
 remedy: Take locks with `with`, in the same order everywhere. hangdoc can then name a thread that holds one.
 library_remedy: >-
@@ -16,6 +17,7 @@ threads:
     users_code: true
     wait: [lock, semaphore]
     timed: false
+    has_holder: false
     not_frames: '(^|/)(threading|synchronize)\.py:(wait|join|_shutdown)$|(^|/)queues?\.py:'
   - {name: other, optional: true, users_code: true, wait: [lock, semaphore], not_frames: '\.py:(wait|join|get|put)$'}
 same_process: false

@@ -14,7 +14,6 @@ library_remedy: >-
   it.
 links:
   - https://github.com/Delgan/loguru/issues/712
-  - https://docs.python.org/3/library/signal.html#signals-and-threads
 ring: {has: [lock, mutex, rwlock], size: 1}
 blame: [ring]
 example:

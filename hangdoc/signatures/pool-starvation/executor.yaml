@@ -2,6 +2,7 @@ format: 1
 id: executor
 family: pool-starvation
 priority: 81
+symptom: true
 fault: true
 summary: >-
   Every worker of a thread pool is waiting for a result, as in {task}, so none is free to run the tasks that they wait

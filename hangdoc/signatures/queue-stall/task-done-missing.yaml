@@ -2,6 +2,7 @@ format: 1
 id: task-done-missing
 family: queue-stall
 priority: 42
+symptom: true
 summary: >-
   {waiter} waits in Queue.join() for items that are never marked as done.
 remedy: Call task_done() once for every get(), in a `finally` block.

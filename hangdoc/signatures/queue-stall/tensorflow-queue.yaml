@@ -2,6 +2,7 @@ format: 1
 id: tensorflow-queue
 family: queue-stall
 priority: 58
+symptom: true
 summary: >-
   {waiter} waits on a TensorFlow queue whose other side has stopped or never started.
 remedy: >-

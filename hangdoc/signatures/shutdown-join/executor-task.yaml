@@ -2,6 +2,7 @@ format: 1
 id: executor-task
 family: shutdown-join
 priority: 75
+symptom: true
 fault: true
 summary: An executor is shutting down, and waits for a task that never returns, in {task}.
 remedy: >-

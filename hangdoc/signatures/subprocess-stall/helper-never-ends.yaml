@@ -2,6 +2,7 @@ format: 1
 id: helper-never-ends
 family: subprocess-stall
 priority: 35
+symptom: true
 certainty: suspected
 summary: >-
   {caller} waits for a program that it started, which neither ends nor does anything.

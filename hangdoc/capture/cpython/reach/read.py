@@ -22,7 +22,7 @@ from hangdoc.capture.cpython.reach.nodes import Links
 from hangdoc.capture.cpython.reach.walk import Walk
 from hangdoc.linux.memory import Memory, Unreadable
 from hangdoc.linux.tasks import Task
-from hangdoc.model.reach import ProcessReach
+from hangdoc.model.reach import ProcessReach, Reach
 
 ATTEMPTS = 6
 STEPS_PER_TURN = 500
@@ -89,7 +89,7 @@ class Reading:
         self._threads = {tid: self._read_thread(tid) for tid in stacks}
         finder = Goals(self._graph, Locks(pid, interpreter), image)
         self._goals = {tid: self._goals_of(finder, tid) for tid in stacks}
-        self._dead = {Dead(name): links for name, links in roots.dead_threads(self._graph)}
+        self._dead = {Dead(name): links for name, links in roots.remains(heap, modules, "DEAD_THREADS")}
         self._findings = Findings(pid, self._goals, self._graph)
 
     def result(self, skip: Collection[Walker]) -> ProcessReach:
@@ -113,6 +113,12 @@ class Reading:
             unsettled=bool(walkers) and time.monotonic() <= self._deadline,
             dead={walker.name: reach for walker, reach in known.items() if isinstance(walker, Dead)},
         )
+
+    def of_some(self, threads: Collection[int], failed: dict[Dead, Links]) -> dict[Walker, Reach]:
+        """Return the reach of these threads and of these failed tasks alone, from one attempt."""
+        self._dead = failed
+        found = self._walk([*failed]) | self._walk([*threads])
+        return {walker: each.reach for walker, each in found.items() if each.reach}
 
     def _without_default(self, table: dict[int, int]) -> dict[str, int]:
         names = roots.functions_of(self._graph, table[signal.SIGINT]) if signal.SIGINT in table else []

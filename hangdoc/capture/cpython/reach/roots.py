@@ -5,18 +5,20 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from hangdoc.capture.cpython import frames as interpreter_frames
+from hangdoc.capture.cpython.heap import Heap
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.reach import nodes
 from hangdoc.capture.cpython.reach.callables import HOOK, Name
 from hangdoc.capture.cpython.reach.frames import Frame, held_by, read_frame
 from hangdoc.capture.cpython.reach.graph import Graph
 from hangdoc.capture.cpython.reach.knowledge import knowledge
-from hangdoc.capture.cpython.reach.modules import Origin
+from hangdoc.capture.cpython.reach.modules import Modules, Origin
 from hangdoc.capture.cpython.reach.nodes import Links, Mark, Node, Runs
 from hangdoc.linux.memory import WORD, Unreadable
 from hangdoc.linux.tasks import Task
 
 REREADS = 20
+LONGEST_NAME = 1 << 16
 WRAPPERS = 2
 STATE_SIZE = 400
 BOOTSTATE_WORDS = 6
@@ -78,15 +80,14 @@ def handler_roots(graph: Graph, handler: int, main: PythonThread | None, loops: 
     return Links(always, conditional)
 
 
-def dead_threads(graph: Graph) -> Iterator[tuple[str, Links]]:
-    """Yield the name of each thread that the hook saw die, with its code and what is left of its objects."""
-    heap = graph.heap
+def remains(heap: Heap, modules: Modules, variable: str) -> Iterator[tuple[str, Links]]:
+    """Yield each thread or task in one of the hook's lists: its name, its code and what is left of its objects."""
     with suppress(Unreadable, ValueError):
-        for notes in graph.modules.values([f"{HOOK}.DEAD_THREADS"]):
+        for notes in modules.values([f"{HOOK}.{variable}"]):
             for name, ran, held in map(heap.tuple_items, heap.list_items(notes)):
                 frames = map(heap.tuple_items, heap.list_items(ran))
                 code = [Runs(code, int(heap.text(namespace))) for code, namespace in frames]
-                yield heap.text(name), Links([*code, *heap.list_items(held)])
+                yield heap.read_text(name, LONGEST_NAME), Links([*code, *heap.list_items(held)])
 
 
 def functions_of(graph: Graph, handler: int) -> list[Name]:
