@@ -220,3 +220,28 @@ def test_an_alarm_is_recorded_only_if_it_would_end_the_process(job):
         signal.alarm(200)
     """)
     assert [record["seconds"] for record in outcome.of("alarm")] == [100, 0, 50.5]
+
+
+def test_a_pool_whose_tasks_fail_behaves_as_before(job):
+    outcome = job("""
+        import gc, inspect, traceback, weakref
+        from concurrent.futures import Future, ThreadPoolExecutor
+        from multiprocessing.pool import ThreadPool
+        from unittest import mock
+        class Batch:
+            pass
+        def fail(batch):
+            raise ValueError
+        batch = Batch()
+        with ThreadPoolExecutor(1) as pool, ThreadPool(1) as other:
+            error = pool.submit(fail, batch).exception()
+            print(len(traceback.extract_tb(error.__traceback__)), other.apply(abs, (-1,)))
+            other.apply_async(fail, (0,)).wait()
+        alive = weakref.ref(batch)
+        del batch, error
+        gc.collect()
+        Future().set_exception(exception=KeyError())
+        mock.create_autospec(Future)().set_exception(KeyError())
+        print(alive(), inspect.signature(Future.set_exception), Future.set_exception.__qualname__)
+    """)
+    assert (outcome.status, outcome.output.splitlines()[1][:4], outcome.records) == (0, "None", [])

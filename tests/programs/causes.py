@@ -1,0 +1,230 @@
+"""Hangs whose cause is not where the main thread waits. The first argument names one, and `fixed` applies its remedy.
+
+This runs on every Python that hangdoc supports.
+"""
+
+import errno
+import gc
+import logging
+import multiprocessing
+import os
+import queue
+import socket
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+
+FIXED = "fixed" in sys.argv
+FORK = multiprocessing.get_context("fork")
+
+
+def start(target, *args):
+    thread = threading.Thread(target=target, args=args, daemon=True)
+    thread.start()
+    return thread
+
+
+def produce(out):
+    if not FIXED:
+        raise OSError(errno.ENOSPC, "a secret")
+    out.put(1)
+
+
+def future_dropped():
+    batches, pool = queue.Queue(), ThreadPoolExecutor(1)
+    pool.submit(produce, batches)
+    batches.get()
+
+
+def future_kept():
+    batches, pool = queue.Queue(), ThreadPoolExecutor(1)
+    futures = [pool.submit(produce, batches)]
+    batches.get()
+    wait(futures)
+
+
+def future_of_a_process():
+    batches, pool = FORK.Manager().Queue(), FORK.Pool(1)
+    pool.apply_async(produce, (batches,))
+    batches.get()
+
+
+def future_elsewhere():
+    batches, pool = queue.Queue(), ThreadPoolExecutor(1)
+    pool.submit(produce, batches if FIXED else queue.Queue())
+    batches.get()
+
+
+def error_logged():
+    def guarded(out):
+        try:
+            produce(out)
+        except OSError:
+            logging.exception("no batch")
+
+    batches = queue.Queue()
+    start(guarded, batches)
+    batches.get()
+
+
+class Sample:
+    def __getstate__(self):
+        return {} if FIXED else 1 / 0
+
+
+def item_dropped():
+    samples = FORK.Queue()
+    samples.put(Sample())
+    samples.get()
+
+
+def download(out):
+    near, far = socket.socketpair()
+    if FIXED:
+        far.send(b"1")
+    out.put(near.recv(1))
+
+
+def producer_stuck():
+    batches = queue.Queue()
+    start(queue.Queue().get)
+    start(download, batches)
+    batches.get()
+
+
+def open_log(out):
+    os.mkfifo("log")
+    out.put(os.open("log", os.O_RDONLY | (os.O_NONBLOCK if FIXED else 0)))
+
+
+def relay(source, out):
+    out.put(source.get())
+
+
+def two_stages():
+    raw, batches = queue.Queue(), queue.Queue()
+    start(open_log, raw)
+    start(relay, raw, batches)
+    batches.get()
+
+
+def fill(parts):
+    for part in range(1 if FIXED else 2):
+        parts.put(part)
+
+
+def other_pool():
+    def gather():
+        return ThreadPoolExecutor(1).submit(fill, queue.Queue(1)).result()
+
+    ThreadPoolExecutor(1).submit(gather).result()
+
+
+class Guard:
+    def __init__(self):
+        self.lock = threading.Lock()
+
+    def __enter__(self):
+        self.lock.acquire()
+
+    def __exit__(self, *error):
+        self.lock.release()
+
+
+def stream(guard):
+    try:
+        yield
+    finally:
+        with guard:
+            pass
+
+
+def collector():
+    guard = Guard()
+    gc.disable()
+    cycle = [stream(guard)]
+    cycle.append(cycle)
+    next(cycle[0])
+    if FIXED:
+        cycle[0].close()
+    del cycle
+    with guard:
+        gc.collect()
+
+
+def handed_over():
+    """It is healthy: another thread releases the lock that the outer `with` took."""
+    guard = Guard()
+
+    def release():
+        time.sleep(4)
+        guard.lock.release()
+        time.sleep(0.5)
+        guard.lock.acquire(False)
+
+    with guard:
+        helper = start(release)
+        with guard:
+            pass
+        helper.join()
+
+
+class Readers(Guard):
+    """Its `with` takes the lock only for a moment."""
+
+    def __enter__(self):
+        self.lock.acquire()
+        self.lock.release()
+
+    def __exit__(self, *error):
+        self.lock.acquire()
+        self.lock.release()
+
+
+def read_twice():
+    """It is healthy: the inner `with` waits for a writer, and the outer one holds nothing."""
+    readers = Readers()
+    with readers:
+        readers.lock.acquire()
+        threading.Timer(4, readers.lock.release).start()
+        with readers:
+            pass
+
+
+def logging_ring():
+    state, both = threading.Lock(), threading.Barrier(2)
+
+    class Model:
+        def __str__(self):
+            both.wait()
+            with state:
+                return "model"
+
+    def update():
+        with state:
+            both.wait()
+            if not FIXED:
+                logging.warning("updated")
+
+    logging.basicConfig()
+    start(lambda: 1 / 0).join()
+    start(logging.warning, Model())
+    update()
+
+
+TABLES = """
+from concurrent.futures import ThreadPoolExecutor
+def build():
+    return ThreadPoolExecutor(1).submit(__import__, "tables").result()
+"""
+
+
+def during_import():
+    with open("tables.py", "w") as module:
+        module.write(TABLES if FIXED else TABLES + "build()")
+    sys.path.insert(0, os.getcwd())
+    __import__("tables").build()
+
+
+globals()[sys.argv[1]]()
