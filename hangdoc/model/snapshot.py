@@ -43,10 +43,11 @@ EventKind = Literal[
     "termination",  # of a process that the job itself signalled
     "fork",
     "swallowed-error",  # of a pool's task, which only its future was told of
+    "pending-error",  # one that cannot go on up, since a `with` block has not ended
     "printed-error",  # a traceback in the job's output, after which the job went on
     "dropped-item",  # one that the feeder of a multiprocessing.Queue could not pickle
 ]
-UNRAISED: tuple[EventKind, ...] = ("swallowed-error", "printed-error", "dropped-item")
+UNRAISED: tuple[EventKind, ...] = ("swallowed-error", "pending-error", "printed-error", "dropped-item")
 """These events help to explain a hang, and no verdict rests on them."""
 
 SCRIPT = ("<module>", "_run_module_as_main")

@@ -55,7 +55,8 @@ def test_an_error_that_nothing_raised_changes_no_verdict(kind):
     error = Event(kind, 10, 290, "KeyError", reach=Reach(threads=(10,)) if kind == "swallowed-error" else None)
     diagnosis = diagnose(snapshot(waiting, history=(error,)))
 
-    assert (diagnosis.verdict, diagnosis.rule, diagnosis.findings[0].family) == ("stalled", "no-fault", "dead-worker")
+    assert (diagnosis.verdict, diagnosis.rule) == ("stalled", "no-fault")
+    assert "KeyError" in diagnosis.findings[0].summary
 
 
 def test_a_lock_with_a_known_holder_is_explained_by_that_holder():

@@ -56,6 +56,21 @@ def future_elsewhere():
     batches.get()
 
 
+def raised_in_the_block():
+    batches = queue.Queue()
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(batches.get)
+        failed = pool.submit(produce, batches)
+        failed.result()
+
+
+def held_up():
+    batches = queue.Queue()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: batches.get())
+        produce(batches)
+
+
 def error_logged():
     def guarded(out):
         try:
@@ -93,9 +108,12 @@ def producer_stuck():
     batches.get()
 
 
-def open_log(out):
+def read_log(out):
     os.mkfifo("log")
-    out.put(os.open("log", os.O_RDONLY | (os.O_NONBLOCK if FIXED else 0)))
+    log = os.open("log", os.O_RDWR)
+    if FIXED:
+        os.write(log, b"1")
+    out.put(os.read(log, 1))
 
 
 def relay(source, out):
@@ -104,7 +122,7 @@ def relay(source, out):
 
 def two_stages():
     raw, batches = queue.Queue(), queue.Queue()
-    start(open_log, raw)
+    start(read_log, raw)
     start(relay, raw, batches)
     batches.get()
 

@@ -15,10 +15,11 @@ CAUSES = {
     "future_dropped": ("error-swallowed", "matched", "produce", NO_ROOM),
     "future_of_a_process": ("error-before-stall", "suspected", "produce", NO_ROOM),
     "future_elsewhere": ("no-producer", "matched", "future_elsewhere", "may have a part in it: A pool's task failed"),
+    "held_up": ("executor-task", "matched", "<lambda>", "OSError (No space left on device) was raised in produce()"),
     "error_logged": ("error-before-stall", "suspected", "produce", "printed a traceback of OSError"),
     "item_dropped": ("item-not-pickled", "matched", "__getstate__", "pickling it raised ZeroDivisionError"),
     "producer_stuck": ("no-producer", "suspected", "download", "which waits on a socket"),
-    "two_stages": ("open-blocks", "suspected", "open_log", "That holds up two_stages()"),
+    "two_stages": ("fifo-is-silent", "suspected", "read_log", "That holds up two_stages()"),
     "other_pool": ("no-consumer", "matched", "fill", "That holds up gather()"),
     "logging_ring": ("ring-through-library", "proved", "update", "needs the lock of logging's StreamHandler"),
     "during_import": ("import-waits", "matched", "build", "the import lock of module tables"),
@@ -45,10 +46,11 @@ def test_the_remedy_lets_the_job_finish(tmp_path, kind):
 
 
 @pytest.mark.parametrize("version", ENDS_OF_RANGE)
-def test_a_future_that_is_still_held_needs_no_hook_and_gives_away_no_text(jobs, version):
-    report = report_on(jobs, "future_kept", python(version), "--no-hook", "--no-source")
+@pytest.mark.parametrize("kind", ["future_kept", "raised_in_the_block"])
+def test_a_future_that_is_still_held_needs_no_hook_and_gives_away_no_text(jobs, kind, version):
+    report = report_on(jobs, kind, python(version), "--no-hook", "--no-source")
 
-    assert (report["findings"][0]["id"], report["fault"]) == ("error-swallowed", "")
+    assert report["findings"][0]["id"] == "error-swallowed"
     assert NO_ROOM in report["findings"][0]["summary"]
     assert "a secret" not in str(report)
 

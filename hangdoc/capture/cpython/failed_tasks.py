@@ -1,11 +1,11 @@
-"""Find the errors that pools have kept in futures, where nobody may have looked."""
+"""Find the errors that nobody has been shown: those that pools keep in futures, and those that a `with` holds up."""
 
 import ast
 import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -19,7 +19,7 @@ from hangdoc.capture.cpython.tasks.coroutines import raised_at
 from hangdoc.capture.cpython.variables import Variables
 from hangdoc.libraries.source_files import is_standard_file
 from hangdoc.linux.memory import Unreadable
-from hangdoc.model.snapshot import Frame
+from hangdoc.model.snapshot import EventKind, Frame
 from hangdoc.parse.stacks import read_stacks
 
 MOST_FAILURES = 8
@@ -29,6 +29,7 @@ MOST_STEPS = 3
 EXCEPTION_SIZE = 64
 LONGEST_TRACEBACK = 1 << 16
 ERROR_ATTRIBUTES = {"Future": "_exception", "ApplyResult": "_value"}
+POOLS_FILES = ("/futures/_base.py", "/futures/thread.py", "/multiprocessing/pool.py")
 REMOTE = ("RemoteTraceback", "_RemoteTraceback")
 HIGHEST_ERRNO = 4095
 
@@ -40,6 +41,7 @@ class Failure(NamedTuple):
     age: float | None
     held: Links | None
     """The task's code and objects. It is None for a task that ran in another process."""
+    kind: EventKind = "swallowed-error"
 
 
 class Facts(msgspec.Struct, frozen=True):
@@ -76,14 +78,31 @@ class _Futures:
     def __init__(self, interpreter: Interpreter, modules: Modules) -> None:
         self._interpreter, self._modules, self._heap = interpreter, modules, interpreter.objects.heap
         self._variables = Variables(self._heap)
+        self._held_up = set(self._given_to_exits())
 
     def failures(self) -> Iterator[Failure]:
+        in_futures = set()
         for address in islice(self._near_the_stacks(), MOST_OBJECTS):
             if attribute := ERROR_ATTRIBUTES.get(self._heap.type_name(address)):
                 with suppress(Unreadable):
                     error = self._variables.attributes(address).get(attribute, 0)
                     if self._descends_from(error, "BaseException") and (failure := self._failure(error)):
+                        in_futures.add(error)
                         yield failure
+        for error in self._held_up - in_futures:
+            with suppress(Unreadable):
+                frames = tuple(level.place for level in raised_at(self._variables, error))
+                yield Failure(self._words(error), frames, None, None, "pending-error")
+
+    def _given_to_exits(self) -> Iterator[int]:
+        """Yield the errors that are on their way up through a `with` whose `__exit__` has not returned."""
+        for tid, stack in self._interpreter.stacks.items():
+            with suppress(Unreadable):
+                for address, frame in zip(self._interpreter.frames_of(tid), stack.frames, strict=True):
+                    if frame.name.endswith("__exit__"):
+                        values = self._variables.values(address).values()
+                        tuples = (self._inside(value) for value in values if self._heap.type_name(value) == "tuple")
+                        yield from (each for each in chain(values, *tuples) if self._descends_from(each, "Exception"))
 
     def _near_the_stacks(self) -> Iterator[int]:
         heap, latest = self._heap, list[int]()
@@ -114,23 +133,27 @@ class _Futures:
         return []
 
     def _failure(self, error: int) -> Failure | None:
-        """Return None for an error that `result()` or `get()` has raised, since the program has then seen it."""
+        """Return None for an error that `result()` or `get()` has raised, unless it is still on its way up."""
         heap = self._heap
         levels = raised_at(self._variables, error)
-        if any(_raises_again(level.place) for level in levels):
+        if error not in self._held_up and any(_is_pools(level.place, "result", "get") for level in levels):
             return None
-        arguments = heap.tuple_items(heap.memory.word(error + EXCEPTION_ARGUMENTS))
-        has_errno = len(arguments) > 1 and heap.type_name(arguments[0]) == "int"
-        errno = heap.small_integer(arguments[0]) if has_errno and self._descends_from(error, "OSError") else None
-        words = _words(heap.type_name(error), errno)
+        words = self._words(error)
         for cause in heap.memory.pointers(error, EXCEPTION_SIZE):
             if heap.type_name(cause) in REMOTE:
                 text = heap.read_text(self._variables.attributes(cause).get("tb", 0), LONGEST_TRACEBACK)
                 return Failure(words, _printed_frames(text), None, None)
-        own = levels[:-1]  # The outermost frame is the pool's, which holds the future.
+        own = list(takewhile(lambda level: not _is_pools(level.place, "run", "worker"), levels))
         frames = (read_frame(heap, self._modules, level.address) for level in own)
         held = Links([node for frame in frames for node in held_by(heap, self._modules, frame._replace(stack=[]))])
         return Failure(words, tuple(level.place for level in own), None, held if own else None)
+
+    def _words(self, error: int) -> str:
+        heap = self._heap
+        arguments = heap.tuple_items(heap.memory.word(error + EXCEPTION_ARGUMENTS))
+        has_errno = len(arguments) > 1 and heap.type_name(arguments[0]) == "int"
+        errno = heap.small_integer(arguments[0]) if has_errno and self._descends_from(error, "OSError") else None
+        return _words(heap.type_name(error), errno)
 
     def _descends_from(self, address: int, name: str) -> bool:
         kind = self._heap.type_of(address)
@@ -139,10 +162,9 @@ class _Futures:
         return kind is not None
 
 
-def _raises_again(frame: Frame) -> bool:
+def _is_pools(frame: Frame, *functions: str) -> bool:
     file = frame.file or ""
-    in_pool = is_standard_file(file) and file.endswith(("/futures/_base.py", "/multiprocessing/pool.py"))
-    return in_pool and frame.function in ("result", "get")
+    return is_standard_file(file) and file.endswith(POOLS_FILES) and frame.function in functions
 
 
 def _words(name: str, errno: int | None) -> str:

@@ -61,8 +61,8 @@ def _of_process(reading: Reading, memory: Memory, threads: Collection[int], dead
         walks = read.Reading(pid, interpreter.objects, runtime.image, reading.stacks, reading.tasks, limits)
         reaches = walks.of_some(threads, held)
     errors = tuple(
-        Event("swallowed-error", pid, age, error, parent=process.ppid, frames=frames, reach=reaches.get(name))
-        for name, (error, frames, age, _) in failures.items()
+        Event(kind, pid, age, error, parent=process.ppid, frames=frames, reach=reaches.get(name))
+        for name, (error, frames, age, _, kind) in failures.items()
     )
     ended_by: dict[int, tuple[int, ...]] = {}
     for tid in threads:

@@ -115,10 +115,11 @@ class Causes:
         """Return the matches whose first thread is one of these, the best first."""
         if not ends:
             return []
-        scope = with_fields(self._scope, nodes=list(dict.fromkeys([*ends, *self._scope.nodes])), awaited=set(ends))
+        nodes = list(dict.fromkeys([*ends, *self._scope.nodes]))
+        scope = with_fields(self._scope, nodes=nodes, awaited={*ends, *self._scope.awaited})
         found = []
         for match in Matcher(self._job, scope).every_match(self._catalogue):
-            if not match.signature.ring and (about := [node for node in _about(match) if node in scope.awaited]):
+            if not match.signature.ring and (about := [node for node in _about(match) if node in ends]):
                 found.append(with_fields(match, threads=match.threads | {match.signature.subject: about}))
         return sorted(found, key=lambda match: -match.priority)
 
@@ -136,7 +137,7 @@ class Causes:
             if node not in self._scope.awaited and not match.event:
                 finding = replace(finding, certainty="suspected")
         # The first finding claimed that nobody was at work beyond its wait, which is now known to be wrong.
-        others = found.findings[1:] if far.ends else found.findings
+        others = found.findings[1:] if far.ends and found.match else found.findings
         found.findings = [finding, *(each for each in others if each.family != finding.family)][:MOST_FINDINGS]
         found.match = match
 

@@ -14,7 +14,7 @@ from hangdoc.model.snapshot import Event
 Tie = Literal["seen", "unknown", "none"]
 """With `none`, the evidence shows that the wait does not depend on what failed."""
 
-ERRORS = ("thread-exception", "swallowed-error", "printed-error")
+ERRORS = ("thread-exception", "swallowed-error", "pending-error", "printed-error")
 DEATHS = ("death", "termination")
 
 
@@ -31,6 +31,8 @@ def _tie(waits: Waits, scope: MatchScope, event: Event, nodes: list[Node]) -> Ti
     if event.kind in DEATHS:
         # What a process held cannot be read once it has gone, so only a ring that explains the wait clears it.
         return "none" if scope.ring and not is_tied(waits, event, nodes) else "seen"
+    if event.kind == "pending-error":  # It is why the block is ending, and not why that waits.
+        return "none"
     if scope.ring and not any(node.wait.kind in ("read", "poll") for node in scope.ring):
         return "none"
     waiters = [node for node in nodes if node.pid == event.pid and not node.in_background]

@@ -57,6 +57,7 @@ def snapshot(example: Example) -> Snapshot:
             ppid=_pid(0) if number else 1,
             name="python",
             python="3.12",
+            world_size=example.world_size,
             forked=example.forked and number > 0,
             devices=("accelerator",) if example.accelerator else (),
             tasks=tuple(tasks.get(number, ())),

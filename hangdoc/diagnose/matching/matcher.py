@@ -174,6 +174,7 @@ class Matcher:
             (condition.holder_gone, lambda n: n.wait.holder_gone),
             (condition.has_holder, lambda n: self._job.holder(n) is not None),
             (condition.users_lock, lambda n: not libraries.lock_keeper(n)),
+            (condition.peerless, lambda n: _is_peerless(self._job, n)),
             (condition.last_worker, lambda n: ops.is_last_worker(self._job, n)),
             (True if condition.role else None, lambda n: condition.role in n.roles),
             (condition.vanished, lambda n: n.thread.tid is None),
@@ -195,6 +196,13 @@ class Matcher:
             if expected is not None:
                 nodes = [node for node in nodes if fact(node) == expected]
         return nodes
+
+
+def _is_peerless(job: Job, node: Node) -> bool:
+    """Return whether its process is one rank of several, has a socket to no other process, and has seen none end."""
+    process, snapshot = node.process, job.snapshot
+    is_connected = process.socket_peers or process.outside_sockets or process.blind
+    return snapshot.live and (process.world_size or 0) > 1 and not (is_connected or snapshot.lost_ranks or job.dead)
 
 
 def _peer(node: Node) -> str:

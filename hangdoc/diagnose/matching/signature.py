@@ -37,6 +37,7 @@ class Condition(Part, frozen=True):
     holder_gone: bool | None = None
     has_holder: bool | None = None
     users_lock: bool | None = None
+    peerless: bool | None = None
     last_worker: bool | None = None
     in_library: bool | None = None
     reenters: bool | None = None
@@ -78,6 +79,7 @@ class Example(Part, frozen=True):
     accelerator: bool = False
     loses_workers: bool = False
     overdue: bool = False
+    world_size: int | None = None
     history: EventKind | None = None
 
 

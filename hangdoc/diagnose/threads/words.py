@@ -200,6 +200,10 @@ def happened(event: Event) -> str:
             return f"Thread {event.thread} died of {error}{place}{ago}"
         case "swallowed-error":
             return f"A pool's task failed with {event.text}{place or _in_library(event)}{ago}"
+        case "pending-error":
+            return (
+                f"{event.text} was raised{place or _in_library(event)}, and cannot show until a `with` block has ended"
+            )
         case "printed-error" if event.thread:
             return f"Thread {event.thread} died of {event.text}{place or _in_library(event)}"
         case "printed-error":
