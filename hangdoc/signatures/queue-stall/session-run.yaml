@@ -5,7 +5,7 @@ priority: 30
 certainty: suspected
 summary: >-
   {waiter} waits for a TensorFlow 1 graph while no op is running and no other Python thread exists. That is how a
-  queue with no runners looks.
+  queue with no runners looks, and a reader, a Barrier or a gradient accumulator that is not fed.
 remedy: >-
   Call tf.train.start_queue_runners(sess) before the first run, or read the input with tf.data.
   operation_timeout_in_ms turns this wait into an error.
