@@ -18,6 +18,7 @@ TRACING_TICK = 10_000_000
 """A sandbox counts no slices, and now and then charges a whole tick of this many nanoseconds for such a stop."""
 SPIN_PLACES = 6
 MOST_PLACES = 20_000
+MOST_RESTING_PLACES = 200
 
 
 @dataclass
@@ -30,6 +31,7 @@ class ThreadPast:
     ran: float | None = None
     computed: float | None = None
     moved: float | None = None
+    read: float | None = None
     chatted: float | None = None
     """It ran while a socket that no thread waits on moved a few bytes."""
     called: float | None = None
@@ -47,6 +49,12 @@ class ThreadPast:
     computing: bool = False
     interrupted: bool = False
     """hangdoc has stopped it since the last look, and the kernel counts that as a wait."""
+    daemon: bool | None = None
+    """A look cannot always read that of a thread that runs."""
+    arrived: float | None = None
+    """It has had the same Python frames ever since."""
+    resting_places: frozenset[int] = frozenset()
+    """Hashes of the frames in which it was found while its server had nothing in hand."""
 
     @property
     def progressed(self) -> float:
@@ -66,7 +74,7 @@ class ProcessActivity:
         threads = {thread.tid: thread for thread in look.process.threads}
         for counts in look.counts:
             thread = threads[counts.tid]
-            self.threads[counts.tid] = past = ThreadPast(counts, thread.wait, thread.frames)
+            self.threads[counts.tid] = past = ThreadPast(counts, thread.wait, thread.frames, daemon=thread.daemon)
             if counts.blocked_for is not None:
                 past.last_scheduled = self._timeline.now - counts.blocked_for
             self._places.add(_place(thread))
@@ -100,7 +108,21 @@ class ProcessActivity:
         if past.chatted is not None and (surely is None or past.chatted > surely):
             moved, chatter_for = age(past.chatted), age(surely or 0.0) or 0.0
         in_driver = past.spinning and past.in_driver
-        return Activity(age(past.ran), age(past.computed), moved, past.spinning, blocked_for, in_driver, chatter_for)
+        rests_here = not past.resting_places.isdisjoint(past.steady_in) if past.resting_places else None
+        figures = (past.spinning, blocked_for, in_driver, chatter_for, age(past.arrived), rests_here, age(past.read))
+        return Activity(age(past.ran), age(past.computed), moved, *figures)
+
+    def note_rest(self, busy_at: float | None) -> None:
+        """Remember where the threads are, since the server has nothing in hand. It last had at `busy_at`.
+
+        One that has not moved since then may be stuck on a request whose client has given up.
+        """
+        for past in self.threads.values():
+            since = past.steady_since if past.wait.kind == "running" else past.arrived or 0.0
+            is_settled = since is not None and since < self._timeline.now
+            if is_settled and (busy_at is None or past.progressed > busy_at):
+                earlier = past.resting_places if len(past.resting_places) < MOST_RESTING_PLACES else frozenset()
+                past.resting_places = earlier | past.steady_in
 
     def _discount_stops(self, look: ProcessLook) -> None:
         """Keep the next look from taking what this one cost a thread for that thread's own work."""
@@ -131,7 +153,7 @@ class ProcessActivity:
         if between_waits or past.computing:
             turn = turn._replace(is_new_place=False)
         if effort.ran:
-            past.ran = now
+            past.ran, past.read = now, now if effort.read else past.read
             if past.computing:
                 past.computed = now
             if any(sign(turn) for sign in signs.MOVING):
@@ -145,10 +167,12 @@ class ProcessActivity:
             self._places.add(_place(thread))
         did_io = bool(effort.read or effort.written)
         self._note_steadiness(past, thread, counts, effort.burning and effort.ran, did_io)
+        past.daemon = past.daemon if thread.daemon is None else thread.daemon
+        past.arrived = past.arrived if same_frames else now
         past.frames, past.interrupted, past.counts = thread.frames, False, counts
         if past.spinning:
             past.wait = Wait("running")
-        elif not between_waits:
+        elif not between_waits and (effort.ran or not past.wait.holder_gone):  # A new thread may have the holder's id.
             past.wait = thread.wait
 
     def _note_steadiness(
