@@ -94,3 +94,12 @@ def test_a_blocked_op_is_named_and_more_threads_are_advised_only_if_none_is_free
     found = first(thread(10, "futex", *RUN), op, thread(12, "futex", POOL, name=idle_one))
 
     assert (found.id, "op RecordInput" in found.summary) == (expected, True)
+
+
+def test_a_queue_that_has_run_full_behind_a_blockage_is_not_the_cause():
+    waiter = replace(thread(10, "lock", *GET), ended_by=(11, 12))
+    feeder = thread(11, "lock", "threading.py:wait", "queue.py:put", "./job.py:2:feed")
+    loader = thread(12, "lock", "threading.py:wait", "threading.py:acquire", "./job.py:5:load")
+    found = first(waiter, feeder, loader)
+
+    assert (found.id, found.culprits[0].function) == ("permits-used-up", "load")

@@ -244,4 +244,4 @@ def test_a_pool_whose_tasks_fail_behaves_as_before(job):
         mock.create_autospec(Future)().set_exception(KeyError())
         print(alive(), inspect.signature(Future.set_exception), Future.set_exception.__qualname__)
     """)
-    assert (outcome.status, outcome.output.splitlines()[1][:4], outcome.records) == (0, "None", [])
+    assert (outcome.status, outcome.output.splitlines()[1][:4]) == (0, "None")

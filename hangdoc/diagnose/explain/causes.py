@@ -75,11 +75,11 @@ class Causes:
         if best := next((match for match in (*failures, *causes) if not match.stale), None):
             self._lead(found, best, far)
             return
-        on_queues = [match for match in deeper if match.signature.symptom]
+        further = next((match for match in deeper if match.signature.symptom and far.ends[0] in _about(match)), None)
         if far.ends:
-            self._follow(found, next(iter(on_queues), None), far)
+            self._follow(found, further, far)
         # An error with a weaker tie comes first only where nothing is seen to be stuck on something of its own.
-        if on_queues or not far.ends:
+        if further or not far.ends:
             if failures:
                 self._lead(found, failures[0], far)
             elif event := self._recent_error("unknown"):
@@ -87,8 +87,7 @@ class Causes:
 
     def _follow(self, found: Explanation, match: Match | None, far: FarEnds) -> None:
         """Tell of a far end that no signature gives a cause for. `match` says what it waits for in turn."""
-        symptom = found.match
-        node = _about(match)[0] if match else next((node for node in far.ends if node.stack.users), far.ends[0])
+        symptom, node = found.match, far.ends[0]
         found.way = far.way_to(node)
         if symptom and (symptom.stale or node in _named(symptom)):
             return

@@ -44,8 +44,14 @@ class FarEnds:
 
     @property
     def ends(self) -> list[Node]:
-        """Those that wait for none of the others."""
-        return [node for node in self.nodes if node not in self._passes_on]
+        """Those that wait for none of the others, the most telling first.
+
+        Queues run full behind any blockage and empty ahead of it, so a wait on one says least.
+        """
+        ends = (node for node in self.nodes if node not in self._passes_on)
+        return sorted(
+            ends, key=lambda node: (_is_at_queue(node, "put"), _is_at_queue(node, "get"), not node.stack.users)
+        )
 
     def way_to(self, node: Node) -> list[Node]:
         """Return the threads from one of the first waiters to this one."""
@@ -92,5 +98,8 @@ def _asks_a_server(node: Node) -> bool:
 
 def _only_serves(node: Node) -> bool:
     """Return whether it is a library's thread or worker that has nothing to do."""
-    awaits_input = node.stack.call.partition(" > ")[0].endswith(("/queue.py:get", "/queues.py:get"))
-    return node.in_background or (awaits_input and not node.stack.entry and "task" not in node.roles)
+    return node.in_background or (_is_at_queue(node, "get") and not node.stack.entry and "task" not in node.roles)
+
+
+def _is_at_queue(node: Node, method: str) -> bool:
+    return node.stack.call.partition(" > ")[0].endswith((f"/queue.py:{method}", f"/queues.py:{method}"))
