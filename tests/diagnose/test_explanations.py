@@ -28,10 +28,9 @@ def death(reach):
     [
         (Reach(threads=(10,)), ("thread-died", "matched")),
         (None, ("error-before-stall", "suspected")),
-        (Reach(partial=True), ("error-before-stall", "suspected")),
-        (Reach(), ("no-producer", "matched")),
+        (Reach(), ("error-before-stall", "suspected")),
     ],
-    ids=["tied", "not read", "read in part", "apart"],
+    ids=["tied", "not read", "apart"],
 )
 def test_a_dead_thread_is_the_cause_only_as_far_as_it_is_tied_to_the_wait(reach, expected):
     found = first(thread(10, "lock", *GET), history=death(reach))
@@ -103,3 +102,11 @@ def test_a_queue_that_has_run_full_behind_a_blockage_is_not_the_cause():
     found = first(waiter, feeder, loader)
 
     assert (found.id, found.culprits[0].function) == ("permits-used-up", "load")
+
+
+def test_a_starved_pool_is_not_blamed_on_a_thread_that_holds_its_futures():
+    result = ("threading.py:wait", "concurrent/futures/_base.py:result")
+    main = replace(thread(10, "lock", *result, "./job.py:9:train"), ended_by=(11, 12))
+    task = replace(thread(11, "lock", *result, "./job.py:2:load", "concurrent/futures/thread.py:run"), ended_by=(12,))
+
+    assert first(main, task, thread(12, "lock", "threading.py:wait", "./job.py:5:watch")).id == "executor"

@@ -14,7 +14,7 @@ NO_ROOM = "OSError (No space left on device) in produce()"
 CAUSES = {
     "future_dropped": ("error-swallowed", "matched", "produce", NO_ROOM),
     "future_of_a_process": ("error-before-stall", "suspected", "produce", NO_ROOM),
-    "future_elsewhere": ("no-producer", "matched", "future_elsewhere", "may have a part in it: A pool's task failed"),
+    "future_elsewhere": ("error-before-stall", "suspected", "produce", "no tie was seen"),
     "held_up": ("executor-task", "matched", "<lambda>", "OSError (No space left on device) was raised in produce()"),
     "error_logged": ("error-before-stall", "suspected", "produce", "printed a traceback of OSError"),
     "item_dropped": ("item-not-pickled", "matched", "__getstate__", "pickling it raised ZeroDivisionError"),

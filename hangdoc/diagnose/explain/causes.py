@@ -154,7 +154,7 @@ class Causes:
     def _suspicion(self, event: Event, symptom: Match | None) -> Finding:
         node = _about(symptom)[0] if symptom else self._awaited[0]
         waiter = words.mention(self._job, node)
-        summary = f"{words.happened(event)}. {waiter} may be waiting for what that error has cut short."
+        summary = f"{words.happened(event)}. {waiter} may be waiting for what that cut short, though no tie was seen."
         remedy = "Mend that error. Pass errors on to whatever waits for the result, so that it fails too."
         culprits = _joined((users_line(event.pid, event.frames), node.culprit), ())
         return Finding(ERROR_BEFORE, "dead-worker", "suspected", summary, remedy, (), culprits)

@@ -12,7 +12,7 @@ from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.snapshot import Event
 
 Tie = Literal["seen", "unknown", "none"]
-"""With `none`, the evidence shows that the wait does not depend on what failed."""
+"""With `none`, something else is known to explain the wait."""
 
 ERRORS = ("thread-exception", "swallowed-error", "pending-error", "printed-error")
 DEATHS = ("death", "termination")
@@ -41,7 +41,4 @@ def _tie(waits: Waits, scope: MatchScope, event: Event, nodes: list[Node]) -> Ti
         in_same_library = any(node.wait.kind == "futex" and failed_in & node.stack.packages for node in waiters)
         if in_same_library or is_tied(waits, replace(event, kind="thread-exception"), nodes):
             return "seen"
-    was_read = event.reach and not event.reach.partial
-    # A poll, or a wait in compiled code or for another process, may be for anything.
-    on_objects = waiters and all(node.wait.kind in ("lock", "join") and not node.wait.timed for node in waiters)
-    return "none" if was_read and on_objects and all(node.pid == event.pid for node in scope.awaited) else "unknown"
+    return "unknown"

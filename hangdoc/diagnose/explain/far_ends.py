@@ -60,18 +60,27 @@ class FarEnds:
             way.append(self.waiter_of[way[-1]])
         return way[::-1]
 
-    def _next(self, node: Node) -> Iterator[Node]:
-        job = self._waits.job
+    def _next(self, node: Node) -> list[Node]:
+        job, scope = self._waits.job, self._scope
         if holder := job.holder(node):
-            yield holder
+            return [holder]
         # Any thread of a library could end a wait in its compiled code, and any of a server's could answer a socket.
-        elif node.wait.kind != "futex" and not _asks_a_server(node):
-            yield from self._seen_wakers(node)
-            if node.wait.kind == "lock":
-                yield from (other for other in job.living[node.pid] if other.thread.tid in node.thread.ended_by)
-            if "awaits-result" in node.roles:
-                tasks = (other for other in self._scope.nodes if "task" in other.roles and other in self._scope.awaited)
-                yield from (task for task in tasks if task.pid != node.pid and node.pid in job.lineage(task.pid))
+        if node.wait.kind == "futex" or _asks_a_server(node):
+            return []
+        found = list(self._seen_wakers(node))
+        if node.wait.kind == "lock":
+            found += (other for other in job.living[node.pid] if other.thread.tid in node.thread.ended_by)
+        if "awaits-result" in node.roles:
+            tasks = (other for other in scope.nodes if "task" in other.roles and other in scope.awaited)
+            found += (task for task in tasks if task.pid != node.pid and node.pid in job.lineage(task.pid))
+        return [other for other in found if not self._only_shares_objects(node, other)]
+
+    def _only_shares_objects(self, node: Node, other: Node) -> bool:
+        """Return whether a thread that can reach a wait is on the same side of it, and so not meant to end it."""
+        if "task" in other.roles or other.pid != node.pid:
+            return False
+        awaits_a_pool = "awaits-result" in node.roles and ("task" in node.roles or "awaits-result" in other.roles)
+        return awaits_a_pool or other in self._scope.awaited
 
     def _seen_wakers(self, node: Node) -> Iterator[Node]:
         vertices: list[Vertex] = [node]
