@@ -85,6 +85,8 @@ class Channel(Record, frozen=True):
     """Whether this process holds the other end in non-blocking mode, as one that a signal handler writes to must be."""
     output: bool = False
     """Whether the other end is another watched process's standard output or error."""
+    closed: bool = False
+    """Whether it is a TCP socket whose other end has been closed."""
     client: bool = False
     """Whether it is a TCP connection that the job has accepted from outside."""
 
@@ -340,6 +342,8 @@ class Process(Record, frozen=True):
     """What PyTorch's flight recorder held at its latest reading."""
     pace: Pace | None = None
     traced_by_parent: bool = False
+    departures: tuple[tuple[str, float], ...] = ()
+    """For each installed package, the seconds since a child ended whose main thread had run in it."""
     clients: Clients | None = None
     tasks_age: float = 0.0
     """Seconds since `tasks` were read."""

@@ -4,6 +4,7 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
+from hangdoc.libraries.source_files import package_of
 from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLook, Unwound
 from hangdoc.model.reach import Handler, ProcessReach, Reach, union
 from hangdoc.model.snapshot import Alarm, Clients, Frame, Process, Thread
@@ -39,6 +40,9 @@ class TrackedProcess:
         self._sought: dict[int | None, tuple[Frame, ...]] = {}
         """The Python frames of the threads that are still in the wait in which the reading of reach found them."""
         self._caught_at_reach: tuple[str, ...] = ()
+        self._ran_in: set[str] = set()
+        """The installed packages in which its main thread has been seen, other than while it imported."""
+        self._departures: dict[str, float] = {}
         self._served_at: float | None = None
 
     def note_look(self, look: ProcessLook, interval: Interval | None) -> None:
@@ -54,6 +58,9 @@ class TrackedProcess:
         else:
             self._activity.start(look)
         self._traced = False
+        files = {frame.file or "" for main in look.process.threads[:1] for frame in main.frames}
+        if "<frozen importlib._bootstrap>" not in files:
+            self._ran_in.update(map(package_of, files))
         self._pass_on_reach(before)
         self.tasks.keep_holders({thread.tid for thread in look.process.threads if not self._has_just_moved(thread)})
         self._unwound = {
@@ -71,6 +78,9 @@ class TrackedProcess:
         """Return the latest moment at which a thread computed, or 0."""
         pasts = (past for tid, past in self._activity.threads.items() if tid not in apart_from)
         return max((past.computed or 0 for past in pasts), default=0)
+
+    def note_departure(self, child: "TrackedProcess") -> None:
+        self._departures |= dict.fromkeys(child._ran_in - {""}, self._timeline.now)
 
     def note_reach(self, reach: ProcessReach) -> None:
         self._reach, self._caught_at_reach = reach, self.seen.catches
@@ -161,6 +171,7 @@ class TrackedProcess:
             clients=seen.clients and replace(seen.clients, served=self._timeline.age(self._served_at)),
             age=self._timeline.age(self.started_at),
             losing_workers_for=losing_workers_for,
+            departures=tuple((name, self._timeline.age(at) or 0.0) for name, at in sorted(self._departures.items())),
             collectives=self.collectives.record,
             pace=self.pace.pace(curves),
         )

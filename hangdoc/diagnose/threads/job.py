@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from hangdoc.diagnose.threads.callers import note_callers
 from hangdoc.diagnose.threads.catalogued import Listed, Listing, built_in
 from hangdoc.diagnose.threads.pools import Pools
 from hangdoc.diagnose.threads.roles import Role, Roles, knowledge
@@ -33,6 +34,10 @@ class Node:
     """Whether that wait is known to have no timeout."""
     works_for: str = ""
     """The library of that kind for which it runs a task."""
+    polls_tasks: "tuple[Node, ...]" = ()
+    """For a main thread that only polls, the tasks that process pools below it have begun."""
+    without_workers_for: float | None = None
+    """Seconds for which it has waited for a cluster whose last worker has left."""
     beside_keep_alives: bool = False
     """Whether a thread of its process sends keep-alives, which the kernel does not tell from this one's messages."""
     crash_loop_seconds: float | None = None
@@ -88,7 +93,7 @@ class Node:
         is_worker = self.is_main and ("worker" in self.roles or "--multiprocessing-fork" in self.process.command)
         if not is_worker or "exiting" in self.roles:
             return False
-        return not any(text.endswith("/multiprocessing/process.py:_bootstrap") for text in self.stack.labels)
+        return not any(text.endswith("/process.py:_bootstrap") for text in self.stack.labels)
 
     @property
     def holds_up_exit(self) -> bool:
@@ -125,6 +130,8 @@ class Node:
         """
         if self.crash_loop_seconds is not None or (self.listed and self.relays_for) or self.only_looks_at_workers:
             return self.crash_loop_seconds
+        if self.without_workers_for is not None:
+            return self.without_workers_for
         activity = self.thread.activity
         computed = None if activity.spinning else activity.computed
         unread = self.process.python and not (self.stack.frames or self.is_main or self.process.blind)
@@ -185,6 +192,7 @@ class Job:
             polls = pace and pace.is_overdue(snapshot.stall) and pace.polling_for is not None
             if main and polls and not main.thread.activity.spinning:
                 main.roles |= {"overdue"}
+        note_callers(self)
 
     def main(self, pid: int) -> Node | None:
         return self._by_id.get((pid, pid))
