@@ -43,7 +43,7 @@ class Jam(NamedTuple):
 
 class WorkInHand:
     def __init__(self, inquiry: Inquiry, rested: float = 0.0) -> None:
-        """`rested` is for how long the whole job has been idle, and so its tasks unchanged."""
+        """`rested` is for how long the whole job has been idle."""
         self._inquiry, self.job, self._rested = inquiry, inquiry.job, rested
         self._stall = self.job.snapshot.stall
         self.requests = [node for node in (*self.job.nodes, *self.job.tasks) if _is_handler(node)]
@@ -303,7 +303,9 @@ class WorkInHand:
         """Return the seconds for which a thread has made no progress, or not come round if its wait has a timeout."""
         if node.task:
             unchanged = node.task.unchanged_for
-            return max(self._rested, unchanged + node.process.tasks_age * (unchanged >= self._stall))
+            # Where nothing can end the wait, it does not matter that the task may be younger than the job's rest.
+            rested = self._rested if self._rested and far_end(self.job, node)[1] is Posture.LOST else 0.0
+            return max(rested, unchanged + node.process.tasks_age * (unchanged >= self._stall))
         came_round = node.thread.activity.ran if node.wait.timed and node.wait.kind != "sleep" else None
         age = youngest((node.last_progress, came_round))
         return self._dated(node, self.job.snapshot.observed if age is None else age) or 0.0

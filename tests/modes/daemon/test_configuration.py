@@ -114,11 +114,12 @@ class TestExamples:
 
     def test_the_kubernetes_manifests(self):
         manifests = list(yaml.safe_load_all((EXAMPLES / "kubernetes.yaml").read_text()))
+        manifests.append(yaml.safe_load((EXAMPLES / "deployment.yaml").read_text()))
         for manifest in manifests:
             kubernetes_validate.validate(manifest, kubernetes_validate.latest_version(), strict=True)
             command = manifest["spec"]["template"]["spec"]["containers"][0]["command"]
             assert build_parser().parse_args(command[1:]).subcommand in ("run", "watch")
-        assert [manifest["kind"] for manifest in manifests] == ["Job", "DaemonSet"]
+        assert [manifest["kind"] for manifest in manifests] == ["Job", "DaemonSet", "Deployment"]
 
     def test_the_dockerfiles_entry_point(self, jobs):
         [entry] = re.findall(r"^ENTRYPOINT (.*)", (EXAMPLES / "Dockerfile").read_text(), re.MULTILINE)
