@@ -82,7 +82,7 @@ class Causes:
         if further or not far.ends:
             if failures:
                 self._lead(found, failures[0], far)
-            elif event := self._recent_error("unknown"):
+            elif (event := self._recent_error("unknown")) and not (found.match and found.match.signature.fault):
                 found.findings.insert(0, self._suspicion(event, found.match))
 
     def _follow(self, found: Explanation, match: Match | None, far: FarEnds) -> None:

@@ -61,13 +61,13 @@ def starts(waits: Waits) -> list[Vertex]:
 
 def judge_job(inquiry: Inquiry) -> Judgement:
     job = inquiry.job
-    units = [_judge(inquiry, start) for start in starts(inquiry)]
+    units = [judge_thread(inquiry, start) for start in starts(inquiry)]
     children = list(filter(None, map(_awaited_child, units)))
-    leaving = [_judge(inquiry, main) for pid in inquiry.rules.exiting if (main := job.main(pid))]
+    leaving = [judge_thread(inquiry, main) for pid in inquiry.rules.exiting if (main := job.main(pid))]
     judgement = _choose(units, children, leaving)
     if judgement.verdict not in ALARMING:
         judgement = _stuck_cell(judgement) or judgement
-    aside = Aside(judgement.evidence, judgement.verdict, lambda node: _judge(inquiry, node).verdict)
+    aside = Aside(judgement.evidence, judgement.verdict, lambda node: judge_thread(inquiry, node).verdict)
     judgement = _with_rules_of_the_job(judgement, aside)
     about = set(judgement.pids)
     others = [unit for unit in units if unit.pids[0] not in about and not unit.is_stuck]
@@ -77,12 +77,8 @@ def judge_job(inquiry: Inquiry) -> Judgement:
     return replace(judgement, may_change_in=min(changes_in), others_matter=others_matter, work=aside.work)
 
 
-def judge_thread(inquiry: Inquiry, main: Node) -> Judgement:
-    """Judge one main thread, without asking what that means for the job."""
-    return _judge(inquiry, main)
-
-
-def _judge(inquiry: Inquiry, start: Vertex, deadlines: Iterable[Deadline] = ()) -> Judgement:
+def judge_thread(inquiry: Inquiry, start: Vertex, deadlines: Iterable[Deadline] = ()) -> Judgement:
+    """Judge one thread, without asking what that means for the job."""
     evidence = Evidence(inquiry, start, deadlines)
     rule = next(rule for rule in table.OF_A_MAIN_THREAD if rule.holds(evidence))
     judgement = Judgement(rule, rule.reason_for(evidence), rule.quiet(evidence) or 0, evidence, (start.pid,))
@@ -166,7 +162,7 @@ def _awaited_child(unit: Judgement) -> Judgement | None:
         if (node or parent).pid not in tree:
             due_in = node.wait.expires_in if node and "alarm" in node.roles else None
             deadlines.append(Deadline(node or parent, why if node else "may be signalled", due_in))
-    child = _judge(unit.evidence.inquiry, job.main(awaited[0]) or Group("exit", awaited[0]), deadlines)
+    child = judge_thread(unit.evidence.inquiry, job.main(awaited[0]) or Group("exit", awaited[0]), deadlines)
     needs = child.evidence.dependencies
     if parent in needs.vertices or not any(node.process.python for node in needs.nodes):
         return None
@@ -200,7 +196,7 @@ def _within_sweep(judgement: Judgement) -> Judgement | None:
         return None
     siblings = filter(None, map(job.main, job.children.get(start.pid, ())))
     alike = (sibling for sibling in siblings if sibling is not child and _task(sibling) == _task(child))
-    return None if all(_judge(inquiry, sibling).is_stuck for sibling in alike) else judgement.about([child.pid])
+    return None if all(judge_thread(inquiry, sibling).is_stuck for sibling in alike) else judgement.about([child.pid])
 
 
 def _task(main: Node) -> tuple[object, ...]:
@@ -212,7 +208,7 @@ def _stuck_cell(whole: Judgement) -> Judgement | None:
     """Judge the cells that a notebook's server has started, and does not wait for."""
     evidence = whole.evidence
     running = (node for node in evidence.job.nodes if "kernel" in node.roles and node.works_for)
-    cells = (_judge(evidence.inquiry, node) for node in running if node not in evidence.dependencies.vertices)
+    cells = (judge_thread(evidence.inquiry, node) for node in running if node not in evidence.dependencies.vertices)
     return next((cell.about(cell.pids) for cell in cells if cell.verdict in ALARMING), None)
 
 
