@@ -67,7 +67,7 @@ def test_a_stuck_server_is_ended_although_it_answers_health_checks(served, serve
 
     summary = assert_ended_for(served, fault)["findings"][0]["summary"]
     assert re.match(r"\d+ requests have waited for up to", summary)
-    assert ("The engine" in summary) == (" " in server)
+    assert ("he engine (process" in summary) == (" " in server)
 
 
 @pytest.mark.parametrize(

@@ -13,16 +13,24 @@ ENGINE_POLLS = Finding(
     "engine-polls",
     "overdue-step",
     "suspected",
-    "It keeps sleeping and looking again, and finishes nothing.",
+    "{thread} keeps sleeping and looking again, and finishes nothing.",
     "Look at the request at the head of its queue, and reject one that can never be scheduled.",
+)
+NEVER_TOLD = Finding(
+    "never-told",
+    "queue-stall",
+    "suspected",
+    "{thread} waits for an event or a future that nothing has set.",
+    "Find the code that should set it, and check that it does so on every path, errors included.",
 )
 
 
 def with_requests(diagnosis: Diagnosis, work: WorkInHand, jam: Jam) -> Diagnosis:
     first, *others = diagnosis.findings
-    if jam.polls and first.id == UNEXPLAINED:
-        first = ENGINE_POLLS
-    summary = " ".join(filter(None, (_waiting(work, jam), _way_to(work, jam, first.summary), first.summary)))
+    if first.id == UNEXPLAINED:
+        first = ENGINE_POLLS if jam.polls else NEVER_TOLD if jam.end.roles & {"event-wait", "awaits-future"} else first
+    cause = first.summary.replace("{thread}", words.mention(work.job, jam.end))
+    summary = " ".join(filter(None, (_waiting(work, jam), _way_to(work, jam, cause), cause)))
     own = filter(None, (jam.end.culprit, jam.thread.culprit))
     known = {(each.file, each.line) for each in first.culprits}
     missing = list(dict.fromkeys(each for each in own if (each.file, each.line) not in known))
@@ -45,7 +53,8 @@ def _way_to(work: WorkInHand, jam: Jam, cause: str) -> str:
     if node.process.ppid in job.processes and node.process.ppid not in work.above:
         waits = f"The engine (process {node.process.ppid}) waits for {_worker(job, node)}"
         return f"{waits}." if words.mention(job, node) in cause else f"{waits}, which is {place}."
-    return f"The engine (process {node.pid}) is {place}."
+    is_named = words.mention(job, node) in cause
+    return f"They wait for the engine (process {node.pid}){'' if is_named else f', which is {place}'}."
 
 
 def _worker(job: Job, node: Node) -> str:

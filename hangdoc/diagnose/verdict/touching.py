@@ -104,6 +104,7 @@ class Touching:
             vertex
             for vertex in self._reachers[waiter.pid].get(waiter.thread.tid or 0, ())
             if isinstance(vertex, Node) or self._handler_counts(Handler(str(vertex.of)), subject)
+            if not (isinstance(vertex, Node) and subject.kind == "native" and _only_names_the_framework(vertex))
         ]
 
     def was_sought(self, waiter: Node) -> bool:
@@ -193,6 +194,11 @@ def is_a_librarys(node: Node, apart_from: frozenset[str]) -> bool:
     is_native = stack.has_native and not stack.has_python
     is_installed = stack.packages or (is_native and all(SYSTEM_LIBRARY.search(f.file or "") for f in stack.frames))
     return bool(is_installed) and not (stack.users or is_known) and stack.packages.isdisjoint(apart_from)
+
+
+def _only_names_the_framework(node: Node) -> bool:
+    """A tracker that imports a framework reaches the global objects which every call of it passes through."""
+    return bool(node.serves_only and node.thread.reach and not node.thread.reach.users_code)
 
 
 def _could(reach: Reach | None, subject: Subject) -> bool:

@@ -217,6 +217,14 @@ def test_joining_a_thread_that_waits_for_a_child_is_no_ring(kind, expected):
     assert diagnose(snapshot(parent, child)).verdict == expected
 
 
+@pytest.mark.parametrize(("users_code", "expected"), [(False, "hung"), (True, "stalled")])
+def test_a_tracker_ends_a_frameworks_call_only_through_the_users_code(users_code, expected):
+    reach = replace(THE_WAIT, users_code=users_code)
+    monitor = beside(reach, "lock", f"{SITE}/mlflow/system_metrics/system_metrics_monitor.py:monitor", timed=True)
+
+    assert diagnose(job(thread(10, "futex", *STEP), monitor)).verdict == expected
+
+
 @pytest.mark.parametrize(("reach", "expected"), [(THE_WAIT, "deadlocked"), (NOTHING, "stalled"), (None, "stalled")])
 def test_a_ring_elsewhere_counts_only_if_one_of_its_threads_was_seen_to_reach_the_wait(reach, expected):
     first, second = (replace(each, daemon=True, reach=NOTHING) for each in SIDE_RING)

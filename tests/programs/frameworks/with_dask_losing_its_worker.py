@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import sys
 import threading
 import time
@@ -26,8 +25,9 @@ if __name__ == "__main__":
     with cluster, Client(cluster) as client:
         collect(client)
         if work.HANGS and sys.argv[1] == "killed":
-            os.kill(cluster.workers[0].pid, signal.SIGKILL)
             while cluster.workers or multiprocessing.active_children():
+                for worker in multiprocessing.active_children():  # Its nanny may start another before dask gives up.
+                    worker.kill()
                 time.sleep(0.1)
         elif work.HANGS:
             client.submit(time.sleep, work.QUIET_SECONDS).result()  # A worker that no look has shown is not missed.
