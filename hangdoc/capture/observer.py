@@ -20,6 +20,7 @@ from hangdoc.capture.process_tree import ProcessTree
 from hangdoc.capture.pulse import PulseReader
 from hangdoc.capture.sharing import Sharing
 from hangdoc.capture.steps.job import JobSteps
+from hangdoc.capture.steps.sampler import Sampler
 from hangdoc.linux import procfs
 from hangdoc.linux.sockets import connections_opened
 from hangdoc.linux.tasks import scheduler_clock
@@ -38,6 +39,7 @@ from hangdoc.model.look import (
     Pulse,
     ReachLook,
     SpinProbe,
+    StackSamples,
     StepLook,
     TaskLook,
     Unwound,
@@ -77,7 +79,7 @@ class Observer:
         self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
         self._hook = None if hook_pipe is None else HookPipe(hook_pipe)
         self._kills = KillCounter(tree.root.pid, launched=hook_pipe is not None)
-        self._steps = JobSteps()
+        self._steps, self._sampler = JobSteps(), Sampler()
         self._zombies: set[procfs.Identity] = set()
         self._looked_at: float | None = None
         # These wait here until an observation takes them, so that an error halfway through one loses nothing.
@@ -175,6 +177,11 @@ class Observer:
         }
         return list(self._steps.read(readings, self.clock.now, self.output.bar))
 
+    def sample_stacks(self, trees: Sequence[Sequence[int]], dense: bool) -> StackSamples:
+        """Sample the first process of each tree, with the others as its workers."""
+        readings = {pid: process.reading for pid, process in self.processes.items()}
+        return StackSamples(self.clock.advance(), tuple(self._sampler.sample(trees, readings)), dense)
+
     def native_stacks(self, pid: int, meanwhile: Callable[[], object] | None = None) -> NativeLook | None:
         """Return the native stacks of a process, or None if it has ended."""
         from hangdoc.capture.native.stacks import native_stacks
@@ -239,6 +246,7 @@ class Observer:
         self.output.close()
         self._own_gpus.close()
         self._steps.close()
+        self._sampler.close()
 
     def _admit(self, stats: Iterable[procfs.Stat]) -> None:
         for stat in stats:

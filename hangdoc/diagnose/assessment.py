@@ -40,6 +40,7 @@ class Assessment:
             rule=rule.id,
             fault=evidence.fault if rule.id in RULES_OF_FAULTS else "",
             still_works=rule.still_works,
+            slow_for=judgement.slow_for,
         )
         if rule.verdict != "stalled":
             return found

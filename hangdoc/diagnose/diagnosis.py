@@ -10,6 +10,7 @@ from hangdoc.diagnose.assessment import Assessment
 from hangdoc.diagnose.collectives.findings import with_logs, with_recorders
 from hangdoc.diagnose.explain import chain
 from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
+from hangdoc.diagnose.explain.time_spent import with_time_spent
 from hangdoc.diagnose.matching import fingerprint, wording
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.matching.match_scope import world_of
@@ -70,7 +71,7 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
         spared_by=spared_by(judgement) if judgement.verdict == "stalled" else "",
     )
     if judgement.verdict not in ALARMING:
-        return diagnosis
+        return with_time_spent(diagnosis, judgement)
     if not diagnosis.aside:
         diagnosis = structs.replace(diagnosis, bystanders=bystanders(judgement))
         world = world_of(evidence.inquiry, evidence.start, evidence.dependencies)

@@ -9,7 +9,7 @@ from hangdoc.model.environment import Environment
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
 
-Verdict = Literal["working", "idle", "stalled", "hung", "deadlocked", "exited", "unknown"]
+Verdict = Literal["working", "idle", "slow", "stalled", "hung", "deadlocked", "exited", "unknown"]
 Certainty = Literal["proved", "matched", "suspected"]
 
 BEYOND_WAKING: tuple[Verdict, ...] = ("hung", "deadlocked")
@@ -56,6 +56,16 @@ class Bystander(Record, frozen=True):
     reason: str
     alike: int = 1
     """How many of its kind it stands for."""
+
+
+class TimeSpent(Record, frozen=True):
+    """One line in which the main thread's time goes."""
+
+    where: str
+    share: float
+    before: float | None = None
+    after: float | None = None
+    """Like `before`, the seconds of each step that go there. Both are None unless the steps have become longer."""
 
 
 class Diagnosis(Record, frozen=True):
@@ -105,6 +115,9 @@ class Diagnosis(Record, frozen=True):
     """Whether it is `stalled` although work goes on that it may be waiting for. Nothing is ended then."""
     in_own_time: bool = False
     """Whether its own timeout is running, its back-off grows or an inner loop advances, so that `auto` leaves it."""
+    slow_for: float = 0.0
+    """Seconds since a `slow` job became so."""
+    time_spent: tuple[TimeSpent, ...] = ()
 
     @property
     def why_nothing_ends_it(self) -> str:

@@ -243,6 +243,33 @@ class StepLook(Observation, frozen=True):
     """Whether another loop has gone on with real work meanwhile. It is None if that was not searched for."""
     advances: bool = False
     """Whether a number on the stack has changed meanwhile that is neither a clock nor a count of retries."""
+    loop: int | None = None
+    """For a counter that has just been chosen or has begun again, a hash of its loop and of that loop's callers."""
+    open_ended: bool = False
+    """With `loop`: whether that has no end of its own, or is a library's and counts no steps."""
+    rank: int | None = None
+    """For a counter that has just been chosen, the value of a variable named `rank`."""
+
+
+class StackSample(Part, frozen=True):
+    """The Python stacks of one process at one moment, with the kernel's figures for its main thread."""
+
+    pid: int
+    main: tuple[Frame, ...]
+    others: tuple[tuple[Frame, ...], ...] = ()
+    """Those of its other threads and of its children that have any of the user's code."""
+    state: str = ""
+    queued: int = 0
+    """Nanoseconds for which it has waited for a processor so far."""
+    faults: int = 0
+    """Its major page faults so far."""
+
+
+class StackSamples(Observation, frozen=True):
+    at: float
+    samples: tuple[StackSample, ...]
+    dense: bool = False
+    """Whether they were taken because steps are slower than usual, or for `attach`."""
 
 
 class Unwound(Part, frozen=True):

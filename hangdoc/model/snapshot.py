@@ -48,6 +48,10 @@ SCRIPT = ("<module>", "_run_module_as_main")
 """The outermost Python frame of a main thread that is still running its program."""
 OVERDUE_MULTIPLE = 10
 """A step is overdue once it has lasted for `--stall`, and for this many times the longest before it."""
+SLOW_FOR, ENDLESS_FOR = 10, 30
+"""Multiples of `--stall`: for which steps must have been slower, and for which a thread must only have computed."""
+USUAL_SAMPLES = 60
+"""This many samples of stacks are kept of a job's usual steps."""
 
 
 class Frame(Record, frozen=True, cache_hash=True):
@@ -124,6 +128,14 @@ class Activity(Record, frozen=True):
     """Seconds for which it has moved by nothing but small messages on sockets, which may be another thread's."""
 
 
+class Computing(Record, frozen=True):
+    """For how long a thread has computed with no input or output."""
+
+    seconds: float
+    in_one_place: float
+    """Seconds for which that has been in one call, or in one function of the user's."""
+
+
 class Thread(Record, frozen=True):
     tid: int | None
     """Its id; None for a Python stack whose OS thread has vanished."""
@@ -140,6 +152,7 @@ class Thread(Record, frozen=True):
     """Whether it was in its present wait when the others' reach was read, so that theirs says if they can end it."""
     no_timeout: bool = False
     """Whether it is in a wait that a library hides, and that was read to have no timeout."""
+    computing: Computing | None = None
 
 
 class Task(Record, frozen=True):
@@ -201,6 +214,42 @@ class StepTime(Record, frozen=True, array_like=True):
     seconds: float
 
 
+class Share(Record, frozen=True):
+    frames: tuple[Frame, ...]
+    """The user's frames and a few others, innermost first."""
+    share: float
+    """The share of the samples that found a thread there."""
+
+
+class Profile(Record, frozen=True):
+    """Where a process's time has gone, by samples of its Python stacks."""
+
+    samples: int
+    main: tuple[Share, ...]
+    workers: tuple[Share, ...] = ()
+    """The stacks of its other threads and of its children, where they run the user's code."""
+    running: float = 0.0
+    """The share of the time for which the main thread was running or ready to."""
+    queued: float = 0.0
+    """The share for which it was ready, and had no processor."""
+    on_disk: float = 0.0
+    faults: float = 0.0
+    """Its major page faults a second."""
+
+
+class Slowdown(Record, frozen=True):
+    """Steps that have become several times longer."""
+
+    age: float
+    step: int
+    """The first of them."""
+    before: float
+    after: float
+    """Like `before`, the seconds that a step takes."""
+    usual: Profile | None = None
+    """Where the time went before."""
+
+
 class Pace(Record, frozen=True):
     """The steps of a process's main thread."""
 
@@ -224,6 +273,15 @@ class Pace(Record, frozen=True):
     """How long its steps took, oldest first."""
     goes_on: bool = False
     """Whether, within the present step, its pauses are still growing or an inner loop advances."""
+    slowdown: Slowdown | None = None
+    loop: int = 0
+    """A hash that tells its loop from another with the same counter."""
+    open_ended: bool = False
+    """Whether that loop has no end of its own, or is a library's and counts no steps."""
+    awaited_outside: bool = False
+    """Whether the loop has been seen to wait for input from outside the job."""
+    rank: int | None = None
+    """The value of a variable named `rank` around the loop."""
 
     def overdue_in(self, stall: float) -> float:
         """Return the seconds until the present step is overdue, which are negative once it is."""
@@ -302,6 +360,8 @@ class Process(Record, frozen=True):
     """What PyTorch's flight recorder held at its latest reading."""
     pace: Pace | None = None
     traced_by_parent: bool = False
+    profile: Profile | None = None
+    """Where its time goes now."""
 
 
 class Event(Record, frozen=True):

@@ -13,6 +13,8 @@ from hangdoc.report.pace import pace_of
 LEFT, RIGHT, TOP, BOTTOM = 66, 470, 16, 86
 MOST_SERIES = 6
 MOST_POOLS = 3
+WIDEST_TIME = 70
+"""Per cent of its column, which also holds the label."""
 LONGEST_BAR = 3
 """The longest bar for a request, in multiples of the limit. A longer one would make the pool too thin to see."""
 
@@ -94,6 +96,21 @@ def _step_times(pace: Pace, x: Callable[[float], float]) -> Chart:
     top = max(1e-4, *(each.seconds for each in pace.times))
     points = " ".join(f"{x(each.age)},{BOTTOM - (BOTTOM - TOP) * each.seconds / top:.1f}" for each in pace.times)
     return Chart("Time of a step", format_step_time(top), [Curve(0, points)])
+
+
+def time_spent(incident: Incident) -> list[tuple[str, list[Bar]]]:
+    """Return each line with a bar for its share of the time, or with two for its time in a step before and now."""
+    rows, found = incident.diagnosis.time_spent, []
+    top = max((max(row.before or 0, row.after or 0) for row in rows), default=0)
+    for row in rows:
+        bars = [Bar("s0", 0, round(WIDEST_TIME * row.share, 1), f"{row.share:.0%}")]
+        if top:
+            bars = [
+                Bar(style, 0, round(WIDEST_TIME * seconds / top, 1), format_step_time(seconds) if seconds else "none")
+                for style, seconds in (("s0", row.before or 0), ("s1", row.after or 0))
+            ]
+        found.append((row.where, bars))
+    return found
 
 
 def pools(incident: Incident) -> list[Pool]:

@@ -44,6 +44,7 @@ def render(incident: Incident) -> str:
         columns=_columns(incident),
         picture=wait_picture.picture(incident),
         history=charts.history(incident),
+        time_spent=charts.time_spent(incident),
         pools=charts.pools(incident),
         groups=groups[:MOST_STACKS],
         more_groups=len(groups[MOST_STACKS:]),

@@ -147,6 +147,8 @@ def rows(incident: Incident) -> list[Row]:
     culprits = (first and first.culprits) or tuple(filter(None, (link.culprit for link in diagnosis.chain)))[:1]
     if culprits:
         found.append(Row("Where", ", ".join(map(place, culprits)), _statements(snapshot, culprits)))
+    if table := pace.time_spent(incident):
+        found.append(Row("Time", "By samples of the main thread's stack:", table))
     if cell := _cell(incident):
         found.append(Row("Cell", line(cell).removeprefix("cell ")))
     if diagnosis.ranks:
@@ -270,7 +272,7 @@ def title(incident: Incident) -> str:
     """Return a title for an issue."""
     diagnosis = incident.diagnosis
     first = next(iter(diagnosis.findings), None)
-    verdicts = {"hung": "Hang", "deadlocked": "Deadlock", "stalled": "Stall"}
+    verdicts = {"hung": "Hang", "deadlocked": "Deadlock", "stalled": "Stall", "slow": "Slowdown"}
     if first and _is_shortage(first) and diagnosis.verdict not in verdicts:
         return f"Out of memory ({first.id.removeprefix('oom-')})"
     if not first and diagnosis.verdict not in verdicts:

@@ -17,7 +17,8 @@ LABEL = 8
 LONGEST_ROW = 4000
 MOST_GAPS = 8
 BOLD, DIM = "1", "2"
-COLOURS = {"hung": "1;31", "deadlocked": "1;31", "stalled": "1;33", "exited": "1;33", "working": "1;32"}
+RED, YELLOW, GREEN = "1;31", "1;33", "1;32"
+COLOURS = {"hung": RED, "deadlocked": RED, "stalled": YELLOW, "slow": YELLOW, "exited": YELLOW, "working": GREEN}
 
 
 def wants_colour(fd: int) -> bool:

@@ -1,10 +1,13 @@
 """One process's steps over time: how long they take, and what its main thread has done since the last."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
 from hangdoc.model.look import StepLook
-from hangdoc.model.snapshot import Pace, StepTime
+from hangdoc.model.snapshot import Pace, Profile, Slowdown, StepTime, Wait
+from hangdoc.track.profile import TrackedSamples
+from hangdoc.track.slowdown import LoopTimes
 from hangdoc.track.timeline import Timeline
 
 WARM_UP = 5
@@ -20,6 +23,9 @@ SEARCHES_TO_STANDSTILL = 4
 """An inner loop advances until this many searches in a row have found it unchanged."""
 MOST_TIMES = 240
 MOST_PLACES = 100
+MOST_LOOPS = 16
+USUAL_MULTIPLE = 2
+"""The job is in a pause once this many times the usual time between two readings of a new step have passed."""
 
 
 class _Visit(NamedTuple):
@@ -28,8 +34,8 @@ class _Visit(NamedTuple):
 
 
 class TrackedPace:
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline = timeline
+    def __init__(self, timeline: Timeline, stall: float) -> None:
+        self._timeline, self._stall = timeline, stall
         self._counter, self._number = "", 0
         self._stepped_at = self._worked_at = 0.0
         self._steps, self._longest = 0, 0.0
@@ -41,6 +47,38 @@ class TrackedPace:
         self._computed_at = -1.0
         self._woke_at = self._grew_at = self._longest_pause = 0.0
         self._searches_in_vain = SEARCHES_TO_STANDSTILL
+        self.samples = TrackedSamples()
+        self._loops: dict[tuple[str, int], LoopTimes] = {}
+        self._loop_times, self._loop, self._open_ended = LoopTimes(stall), 0, False
+        self._awaited_outside = False
+        self._rank: int | None = None
+
+    @property
+    def is_slow(self) -> bool:
+        return self._loop_times.is_slow
+
+    @property
+    def slower_since(self) -> float | None:
+        """The moment from which its steps have been slower than usual, if they are and it is still in their loop."""
+        return self._loop_times.began_at if self._loop_times.is_suspect and self._in_loop else None
+
+    @property
+    def steps_as_usual(self) -> bool:
+        if not self._rises or self._loop_times.is_suspect:
+            return False
+        usual = sorted(seconds for _, seconds in self._rises)[len(self._rises) // 2]
+        return self._timeline.now - self._stepped_at <= USUAL_MULTIPLE * usual
+
+    def profile(self) -> Profile | None:
+        """Return where the time goes now. `attach` takes only dense samples."""
+        if self.slower_since is not None:
+            return self.samples.lately(self.slower_since)
+        return self.samples.usual(before=math.inf) or self.samples.lately(since=0)
+
+    def note_wait(self, wait: Wait) -> None:
+        """Take the main thread's wait at a look."""
+        if self._rises and self._in_loop and wait.kind in ("read", "poll"):
+            self._awaited_outside |= any(channel.outside for channel in wait.channels)
 
     def note_computing(self) -> None:
         self._computed_at = self._timeline.now
@@ -50,6 +88,8 @@ class TrackedPace:
         self._worked_at = max(self._worked_at, moment)
 
     def note(self, look: StepLook) -> None:
+        if look.loop is not None:
+            self._enter_loop(look, look.loop)
         if look.earlier:
             self._begin(look)
         elif look.number != self._number:
@@ -75,7 +115,27 @@ class TrackedPace:
             polling_for=round(now - max(visit.since, self._worked_at), 3) if visit and polls else None,
             times=tuple(StepTime(round(now - at, 1), round(each, 4)) for at, each in self._times) if curves else (),
             goes_on=self._backs_off() or self._searches_in_vain < SEARCHES_TO_STANDSTILL,
+            slowdown=self._slowdown(),
+            loop=self._loop,
+            open_ended=self._open_ended,
+            awaited_outside=self._awaited_outside,
+            rank=self._rank,
         )
+
+    def _slowdown(self) -> Slowdown | None:
+        times = self._loop_times
+        if not times.is_slow:
+            return None
+        age, usual = round(self._timeline.now - times.began_at, 3), self.samples.usual(times.began_at)
+        return Slowdown(age, max(0, times.began_with), round(times.before, 6), round(times.after, 6), usual)
+
+    def _enter_loop(self, look: StepLook, loop: int) -> None:
+        """Each loop has its own usual time, so that training is never compared with an evaluation or a preparation."""
+        key = (look.counter, loop)
+        self._loop_times = self._loops[key] = self._loops.pop(key, None) or LoopTimes(self._stall)
+        if len(self._loops) > MOST_LOOPS:
+            del self._loops[next(iter(self._loops))]
+        self._loop, self._open_ended, self._rank = loop, look.open_ended, look.rank
 
     def _backs_off(self) -> bool:
         return self._timeline.now - self._grew_at <= LONGEST_GROWTH * self._longest_pause
@@ -98,6 +158,8 @@ class TrackedPace:
         # The counter had its first value for some time before it was first read.
         if number > self._number and self._steps:
             self._rises.append((steps, seconds))
+            if self._stall:
+                self._loop_times.note(at, number, steps, seconds)
         self._keep(at, self._slowest(steps, seconds))
         self._steps += steps
         self._number, self._stepped_at, self._worked_at = number, at, at

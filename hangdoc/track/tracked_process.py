@@ -8,6 +8,7 @@ from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLo
 from hangdoc.model.reach import Handler, ProcessReach, Reach, union
 from hangdoc.model.snapshot import Alarm, Frame, Process, Thread
 from hangdoc.track.activity import ProcessActivity
+from hangdoc.track.computing import TrackedComputing
 from hangdoc.track.pace import TrackedPace
 from hangdoc.track.signs import Interval
 from hangdoc.track.tasks import TrackedTasks
@@ -16,10 +17,11 @@ from hangdoc.track.usage import Usage
 
 
 class TrackedProcess:
-    def __init__(self, new: NewProcess, host: str, timeline: Timeline, started_at: float | None) -> None:
+    def __init__(self, new: NewProcess, host: str, timeline: Timeline, started_at: float | None, stall: float) -> None:
         """`started_at` is None for a process that was there before the watch began."""
         self.started_at = started_at
-        self.tasks, self.pace = TrackedTasks(timeline), TrackedPace(timeline)
+        self.tasks, self.pace = TrackedTasks(timeline), TrackedPace(timeline, stall)
+        self._computing = TrackedComputing(timeline)
         self.collectives = CollectiveLook(new.pid, None)
         self.pid, self._host, self._timeline = new.pid, host, timeline
         self.usage = Usage(new.main, timeline)
@@ -51,6 +53,9 @@ class TrackedProcess:
             self._activity.update(look, interval._replace(traced=self._traced), ran_at)
         else:
             self._activity.start(look)
+        self._computing.note(look, interval.seconds if interval else 0)
+        for thread in look.process.threads[:1]:
+            self.pace.note_wait(thread.wait)
         self._traced = False
         self._pass_on_reach(before)
         self.tasks.keep_holders({thread.tid for thread in look.process.threads if not self._has_just_moved(thread)})
@@ -156,6 +161,7 @@ class TrackedProcess:
             losing_workers_for=losing_workers_for,
             collectives=self.collectives.record,
             pace=self.pace.pace(curves),
+            profile=self.pace.profile(),
         )
 
     def _pass_on_reach(self, before: Process) -> None:
@@ -202,4 +208,5 @@ class TrackedProcess:
             activity=self._activity.of(thread.tid),
             reach=self._reaches.get(thread.tid),
             sought=thread.tid in self._sought,
+            computing=self._computing.of(thread.tid),
         )

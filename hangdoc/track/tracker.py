@@ -19,6 +19,7 @@ from hangdoc.model.look import (
     Pulse,
     ReachLook,
     SpinProbe,
+    StackSamples,
     StepLook,
     TaskLook,
     Woken,
@@ -75,6 +76,9 @@ class Tracker:
                 self.processes[seen.pid].collectives = seen
             case StepLook():
                 self.processes[seen.pid].pace.note(seen)
+            case StackSamples():
+                for sample in seen.samples:
+                    self.processes[sample.pid].pace.samples.note(seen.at, sample, seen.dense)
             case NativeLook():
                 self.processes[seen.pid].note_native_look(seen)
             case ReachLook():
@@ -104,6 +108,10 @@ class Tracker:
         """Return the PID and the number of each step that is overdue."""
         paces = ((pid, process.pace.pace()) for pid, process in self.processes.items())
         return {(pid, pace.step) for pid, pace in paces if pace and pace.is_overdue(self._stall)}
+
+    def slowed(self) -> set[int]:
+        """Return the PIDs of the processes whose steps have become several times longer."""
+        return {pid for pid, process in self.processes.items() if process.pace.is_slow}
 
     def gpu_memory(self) -> dict[int, int]:
         """Return the bytes of GPU memory that each process holds, for those that hold any."""
@@ -196,7 +204,7 @@ class Tracker:
         if gone := [self.processes[pid] for pid in changes.gone if pid in self.processes]:
             self._note_gone(gone)
         for new in changes.new:
-            self.processes[new.pid] = TrackedProcess(new, self._host, self.timeline, moment)
+            self.processes[new.pid] = TrackedProcess(new, self._host, self.timeline, moment, self._stall)
             # Until a look has shown it, only its name tells.
             parent = self.processes.get(new.ppid)
             is_copy = parent is not None and parent.seen.name == new.name

@@ -22,6 +22,7 @@ from hangdoc.watch.policy import Agreement, Ranks
 from hangdoc.watch.reach_plan import ReachPlan
 from hangdoc.watch.recording.entries import Decided, Entry, Header, PartEnded, Surroundings
 from hangdoc.watch.recording.writer import Recorder
+from hangdoc.watch.sampling_plan import SamplingPlan
 from hangdoc.watch.settings import Settings
 from hangdoc.watch.task_plan import TaskPlan
 
@@ -49,6 +50,7 @@ class Examiner:
         self.case = Case(self.tracker, settings, catalogue)
         self.survey = Survey()
         self._reach_plan, self._task_plan = ReachPlan(self.case), TaskPlan(settings.stall)
+        self._sampling_plan = SamplingPlan(self.tracker, settings)
         self._steppers: list[int] = []
         self._record(Header.of(root, host, command, settings))
 
@@ -57,6 +59,16 @@ class Examiner:
         for pid in self.tracker.last_stacks.take_due(self.tracker.oom_kills.limit, self.tracker.processes.values()):
             self._add(self.observer.growing_stack(pid))
         self._read_steps()
+
+    def sample_rarely(self) -> None:
+        self._sample_stacks(self._sampling_plan.rare(self._steppers), dense=False)
+
+    def next_sample_in(self) -> float:
+        """Return the seconds until stacks are to be sampled between two pulses. That is infinite while all is well."""
+        return self._sampling_plan.dense_in(self._steppers, self.observer.clock.advance())
+
+    def sample_densely(self) -> None:
+        self._sample_stacks(self._steppers, dense=True)
 
     def glance(self) -> bool:
         """Return whether the root's main thread is making progress that shows without a look."""
@@ -191,6 +203,12 @@ class Examiner:
     def _read_steps(self) -> None:
         for steps in self.observer.steps(self._steppers):
             self._add(steps)
+
+    def _sample_stacks(self, pids: list[int], dense: bool) -> None:
+        if trees := self._sampling_plan.trees(pids):
+            began = time.thread_time()
+            self._add(samples := self.observer.sample_stacks(trees, dense))
+            self._sampling_plan.note_sample(samples.at, time.thread_time() - began, dense)
 
     def _read_tasks(self, pids: list[int]) -> None:
         for pid in pids:

@@ -31,6 +31,7 @@ class Watch:
         self._narrator = Narrator(examiner)
         self._glances = 0
         self._overdue: set[tuple[int, int]] = set()
+        self._slowed: set[int] = set()
         self._rhythms_at_look: object = None
         self._verdict: Verdict = "unknown"
         self._stalled_for = 0.0
@@ -38,7 +39,7 @@ class Watch:
     def run(self) -> bool:
         """Watch until the mode says to stop, or until hangdoc has ended the job. Return whether it has."""
         pause = 0.0
-        while self._mode.pause(pause):
+        while self._pause(pause):
             try:
                 if self._step():
                     return True
@@ -64,13 +65,28 @@ class Watch:
             self._mode.reporter.alert(incident)
         return step.action
 
+    def _pause(self, seconds: float) -> bool:
+        """Wait until the next pulse, and meanwhile sample the stacks of a slow job. Return whether to go on."""
+        end = time.monotonic() + seconds
+        try:
+            while (gap := self._examiner.next_sample_in()) < end - time.monotonic():
+                if not self._mode.pause(gap):
+                    return False
+                self._examiner.sample_densely()
+        except Exception as error:
+            self._mode.failed(error)
+        return self._mode.pause(max(0.0, end - time.monotonic()))
+
     def _step(self) -> bool:
         """Take a pulse, and look and act if that is due. Return whether the whole job was ended."""
         examiner, tracker = self._examiner, self._tracker
         examiner.pulse()
+        examiner.sample_rarely()
         now, urgent = tracker.timeline.now, tracker.take_news()
         overdue, known = tracker.overdue_steps(), self._overdue
         self._overdue, urgent = overdue, urgent or not overdue <= known
+        slowed = tracker.slowed()
+        self._slowed, urgent = slowed, urgent or not slowed <= self._slowed
         rhythms = tuple((pid, process.usage.rhythm) for pid, process in tracker.processes.items())
         must_look = self._notices.is_due() or bool(self._ranks and self._ranks.is_called())
         if not self._schedule.is_due(now, rhythms, urgent) and not must_look:

@@ -29,6 +29,8 @@ LAUNCHERS_GRACE = 40.0
 """The same, for a job that fails after one of its ranks was ended. torchrun gives the other ranks 30 s."""
 AUTO_WITH_PACE, AUTO_WITHOUT = 10, 30
 """`--kill-after auto` waits this many times the longer of `--stall` and the longest step, or else `--stall`."""
+SLOW_PLACE = "slow"
+NEVER_ENDED = "no option ends a job for being slow"
 HOW_TO_ALLOW_ENDING = {
     "run": "leaving out --no-kill",
     "watch": "leaving out --no-kill",
@@ -119,6 +121,8 @@ class Done(Record, frozen=True):
     part_was_rank: bool = False
     part_ended_at: float = -math.inf
     others_mattered: bool = True
+    slow_told_at: float = -math.inf
+    """A slowdown that began before this moment has been reported."""
 
 
 def decide(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Action:
@@ -137,6 +141,10 @@ def decide(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumst
 def remember(action: Action, diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Done:
     """Return what has been done, once this Action is carried out."""
     stall = _stall_of(diagnosis, settings, facts.now)
+    # After a round that this rank has called for it, a slowdown counts as told whatever the others made of it.
+    is_told = diagnosis.verdict == "slow" and (action.kind == "report" or facts.agreement) and not action.in_round
+    if is_told or (facts.agreement and facts.agreement.reported == SLOW_PLACE):
+        done = replace(done, slow_told_at=facts.now)
     if action.kind == "look again" and done.stage == "watching":
         return replace(done, stage="captured", captures=1, examined=stall, examine_again_at=math.inf)
     if action.kind == "look again":
@@ -190,6 +198,8 @@ def ends_soon(diagnosis: Diagnosis, settings: Settings) -> bool:
 
 def place_of(diagnosis: Diagnosis) -> str:
     """Return a text that is the same whenever a job pauses in this place, so that it is reported only once."""
+    if diagnosis.verdict == "slow":
+        return SLOW_PLACE
     return " ".join(map(str, (diagnosis.verdict, *diagnosis.stuck[:3], *(link.where for link in diagnosis.chain[:3]))))
 
 
@@ -203,6 +213,8 @@ def _while_watching(diagnosis: Diagnosis, settings: Settings, done: Done, facts:
         return Action("look again", "the report needs native stacks", only_stacks=not (alarming and settings.stall))
     if facts.ranks == "called to a round" and not alarming:
         return Action("report", "another rank has called a round", in_round=True)
+    if _is_newly_slow(diagnosis, done, facts):
+        return Action("report", NEVER_ENDED, in_round=facts.ranks == "among ranks")
     if not alarming:
         return Action("wait")
     is_new = _stall_of(diagnosis, settings, facts.now) != done.examined
@@ -218,6 +230,8 @@ def _after_capture(diagnosis: Diagnosis, settings: Settings, done: Done, facts: 
             return Action("look again", "threads that matter have changed their stacks since the capture")
         if facts.ranks == "called to a round" or (facts.ranks == "among ranks" and alarming):
             return Action("report", "the other ranks must be asked", in_round=True)
+    if _is_newly_slow(diagnosis, done, facts):
+        return Action("report", NEVER_ENDED)
     if not alarming:
         return Action("report") if settings.mode == "attach" else Action("wait", "it has moved")
     if _calls_for_ending(diagnosis, settings) and (facts.after_oom or not settings.only_after_oom):
@@ -278,6 +292,10 @@ def _after_examining(diagnosis: Diagnosis, settings: Settings, done: Done, facts
         places = done.places | {facts.agreement.reported}
         done = replace(done, rounds=done.rounds + 1, examine_again_at=facts.now + wait, places=places)
     return replace(done, examined=stall) if diagnosis.verdict in ALARMING else done
+
+
+def _is_newly_slow(diagnosis: Diagnosis, done: Done, facts: Circumstances) -> bool:
+    return diagnosis.verdict == "slow" and facts.now - diagnosis.slow_for > done.slow_told_at
 
 
 def _stall_of(diagnosis: Diagnosis, settings: Settings, now: float) -> Stall:

@@ -10,7 +10,7 @@ MOST_PROBES = 16
 def possible_spinners(tracker: Tracker, assessment: Assessment) -> list[ThreadId]:
     """Return the threads that make a job `working`, if every one of them could be a spin; otherwise none."""
     snapshot = assessment.job.snapshot
-    if assessment.outline.verdict != "working" or not snapshot.observed:
+    if assessment.outline.verdict not in ("working", "slow") or not snapshot.observed:
         return []
 
     def may_spin(thread: ThreadId) -> bool:

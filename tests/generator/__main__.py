@@ -12,7 +12,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from tests.generator import paced, recipes, trials
+from tests.generator import paced, recipes, slowdowns, trials
 from tests.generator.tally import Tally
 
 
@@ -29,6 +29,7 @@ def parse():
     add("--healthy", type=int, default=0, metavar="N", help="how many healthy jobs to run")
     add("--hung", type=int, default=0, metavar="M", help="how many hung twins to run, which have no fault")
     add("--faulty", type=int, default=0, metavar="F", help="how many jobs to run that hang on a planted fault")
+    add("--slowed", type=int, metavar="S", help="how many paced jobs to run that slow down; --healthy gives twins")
     add("--first-seed", type=int, default=0, metavar="S", help="where the seeds of each kind begin")
     add("--jobs", type=int, default=4, metavar="J", help="how many run at once")
     add("--stall", type=float, default=1, metavar="SECONDS", help="hangdoc's --stall (default: 1)")
@@ -46,8 +47,12 @@ def parse():
     )
     add("--show", action="store_true", help="print the programs, and run nothing")
     options = parser.parse_args()
-    if max(options.healthy, options.hung, options.faulty) <= 0:
-        parser.error("there is nothing to run: give --healthy, --hung or --faulty")
+    options.slowdowns, options.slowed = options.slowed is not None, options.slowed or 0
+    options.paced |= options.slowdowns
+    if max(options.healthy, options.hung, options.faulty, options.slowed) <= 0:
+        parser.error("there is nothing to run: give --healthy, --hung, --faulty or --slowed")
+    if options.slowdowns and (options.hung or options.faulty):
+        parser.error("jobs that slow down do not hang: leave out --hung and --faulty")
     if options.paced and options.faulty:
         parser.error("paced jobs have no planted faults: give --hung in place of --faulty")
     if options.jobs < 1:
@@ -65,10 +70,10 @@ def show(recipe, settings):
 
 def plan(options):
     """Return the recipes to run. Those that hang come first, as they may take longest."""
-    draw = paced.draw if options.paced else recipes.draw
+    draw = slowdowns.draw if options.slowdowns else paced.draw if options.paced else recipes.draw
     drawn = [
         draw(options.first_seed + offset, truth)
-        for truth in ("faulty", "hung", "healthy")
+        for truth in ("faulty", "hung", "slowed", "healthy")
         for offset in range(getattr(options, truth))
     ]
     return [recipe for recipe in drawn if not options.only or has(recipe, options.only)]
@@ -96,7 +101,7 @@ def run_all(planned, at_once, settings):
 
 def main():
     options = parse()
-    shared = ("stall", "quiet", "patience", "python", "hangdoc", "bare", "paced", "keep")
+    shared = ("stall", "quiet", "patience", "python", "hangdoc", "bare", "paced", "slowdowns", "keep")
     settings = trials.Settings(**{name: getattr(options, name) for name in shared})
     if not (planned := plan(options)):
         sys.exit(f"None of these seeds has {options.only}.")

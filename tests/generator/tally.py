@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from tests.generator.trials import MISSED
+from tests.generator.trials import CALLED_SLOW, MISSED, NOT_TOLD
 
 SHARE_TO_END = 0.98
+SHARE_NOT_TOLD, SHARE_CALLED_SLOW = 0.05, 0.002
 SHARE_REPORTED_SOON = 0.8
 INGREDIENTS_SHOWN = 15
 
@@ -19,10 +20,16 @@ class Tally:
 
     @property
     def passed(self):
-        """Whether the only failures are a few jobs that were reported but not ended."""
-        failures = [each.failure for each in _failed(self.outcomes)]
+        """Whether the only failures are a few jobs that were reported but not ended, or misjudged as to slowness."""
+        failures = Counter(each.failure for each in _failed(self.outcomes))
+        truths = Counter(each.recipe.truth for each in self.outcomes)
         to_end = sum(each.recipe.must_be_ended for each in self.outcomes)
-        return set(failures) <= {MISSED} and to_end - len(failures) >= SHARE_TO_END * to_end
+        allowed = {
+            MISSED: to_end - SHARE_TO_END * to_end,
+            NOT_TOLD: SHARE_NOT_TOLD * truths["slowed"],
+            CALLED_SLOW: SHARE_CALLED_SLOW * truths["healthy"],
+        }
+        return all(count <= allowed.get(failure, 0) for failure, count in failures.items())
 
     def __str__(self):
         rows = [f"{'':26}{'jobs':>7}{'ended':>16}{'reported':>16}{'failed':>16}"]
@@ -36,7 +43,7 @@ class Tally:
 
     def _promptness(self):
         """On a crowded machine a healthy job can finish before it is judged, and so pass for no reason."""
-        reported = [each for each in self.outcomes if each.recipe.truth != "healthy" and each.verdicts]
+        reported = [each for each in self.outcomes if each.recipe.truth in ("hung", "faulty") and each.verdicts]
         soon = sum(each.reported_soon for each in reported)
         lines = []
         if reported:

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from tests.generator import paced, trials
+from tests.generator import paced, slowdowns, trials
 
 
 def first_with(truth, **wanted):
@@ -25,3 +25,12 @@ def test_a_long_step_is_spared(pause):
 @pytest.mark.parametrize(("stuck", "loop"), list(zip(paced.STUCK, paced.LOOPS, strict=True)))
 def test_an_endless_step_is_ended(stuck, loop):
     check(first_with("hung", stuck=stuck, loop=loop))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("plant", slowdowns.PLANTS)
+def test_a_planted_slowdown_gets_its_function(plant):
+    recipes = (slowdowns.draw(seed, "slowed") for seed in count())
+    recipe = next(each for each in recipes if (each.plant, each.multiple) == (plant, "6"))
+    outcome = trials.run(recipe, trials.Settings(stall=0.5, paced=True, slowdowns=True))
+    assert not outcome.failure, f"{outcome}\n{outcome.output[-4000:]}"

@@ -14,13 +14,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hangdoc.linux import procfs
-from tests.generator import paced, programs
+from tests.generator import paced, programs, slowdowns
 from tests.generator.recipes import Recipe
 from tests.support.jobs import HANGDOC, PATIENCE, Job
 
 LIBRARIES = Path(__file__).with_name("site-packages")
 ENDED_STATUS = 124
 MISSED = "was not ended"
+NOT_TOLD, CALLED_SLOW = "got no report of its slow function", "was called slow"
 FATAL_VERDICTS = {"hung", "deadlocked"}
 QUIET_MARGIN = 2
 TRACKER_PATIENCE = 10
@@ -35,6 +36,7 @@ class Settings:
     hangdoc: str = HANGDOC
     bare: bool = False
     paced: bool = False
+    slowdowns: bool = False
     keep: Path | None = None
     interrupted: threading.Event = field(default_factory=threading.Event)
 
@@ -45,7 +47,7 @@ class Settings:
 
     @property
     def programs(self):
-        return paced if self.paced else programs
+        return slowdowns if self.slowdowns else paced if self.paced else programs
 
     def hung_seconds(self, recipe):
         """Return how long a job that hangs is left in its wait before it is given up."""
@@ -61,6 +63,7 @@ class Outcome:
     verdicts: tuple[str, ...]
     output: str
     reported_soon: bool = False  # Whether the first report came within the time that a healthy job waits.
+    blamed: tuple[str, ...] = ()  # The first function that each report blames.
 
     @property
     def ended(self):
@@ -71,6 +74,9 @@ class Outcome:
         """Say what went wrong, or return None."""
         if not self.waited and not self.ended:
             return f"never came to its wait (status {self.status})"
+        if self.recipe.truth == "slowed":
+            is_told = self.bare or (self.verdicts, self.blamed) == (("slow",), ("planted",))
+            return self._harm() or (None if is_told else NOT_TOLD)
         return self._healthy_failure() if self.recipe.truth == "healthy" else self._hung_failure()
 
     @property
@@ -78,6 +84,9 @@ class Outcome:
         return f"RESULT {self.recipe.result}\n" in self.output
 
     def _healthy_failure(self):
+        return self._harm() or (CALLED_SLOW if "slow" in self.verdicts else None)
+
+    def _harm(self):
         if self.ended:
             return "was ended"
         if self.status is None:
@@ -138,7 +147,8 @@ def run(recipe, settings):
             _await_outcome(job, recipe, folder, settings)
             waited = _came_to_its_wait(recipe, folder)
             soon = waited and _seconds_to_report(folder) < settings.quiet_seconds(recipe)
-            outcome = Outcome(recipe, settings.bare, job.poll(), waited, _verdicts(folder), job.output, soon)
+            verdicts, blamed = _verdicts(folder), _blamed(folder)
+            outcome = Outcome(recipe, settings.bare, job.poll(), waited, verdicts, job.output, soon, blamed)
         if settings.keep and outcome.failure and not settings.interrupted.is_set():
             kept = settings.keep / f"{recipe.truth}-{recipe.seed}"
             shutil.rmtree(kept, ignore_errors=True)
@@ -152,7 +162,7 @@ def _came_to_its_wait(recipe, folder):
 
 
 def _await_outcome(job, recipe, folder, settings):
-    if recipe.truth == "healthy":
+    if recipe.truth in ("healthy", "slowed"):
         _watch(job, settings.quiet_seconds(recipe) + PATIENCE, settings)
     elif recipe.must_be_ended or settings.bare:
         _watch(job, settings.hung_seconds(recipe), settings)
@@ -184,6 +194,11 @@ def _reports(folder):
 
 def _verdicts(folder):
     return tuple(json.loads(path.read_text())["verdict"] for path in _reports(folder))
+
+
+def _blamed(folder):
+    findings = (each for path in _reports(folder) for each in json.loads(path.read_text())["findings"][:1])
+    return tuple(culprit["function"] for each in findings for culprit in each["culprits"][:1])
 
 
 def _seconds_to_report(folder):

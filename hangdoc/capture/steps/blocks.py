@@ -13,6 +13,7 @@ HEADER = re.compile(r"\s*(?:async\s+)?(for|while|except|def|class)\b")
 NO_STATEMENT = re.compile(r"\s*($|[#)\]}])")
 WAY_OUT = re.compile(r"^[^#]*\b(break|return)\b", re.MULTILINE)
 OVER_A_RANGE = re.compile(r"range\(")
+WITHOUT_END = re.compile(r"\b(iter|count)\(")
 
 
 class Block(NamedTuple):
@@ -30,6 +31,13 @@ class Block(NamedTuple):
     def counts_rounds(self) -> bool:
         """Whether it is a loop such as that over epochs, which goes on to a known end."""
         return self.keyword == "for" and bool(OVER_A_RANGE.search(self.header))
+
+    def names(self, variable: str) -> bool:
+        return variable in re.findall(r"\w+", self.header)
+
+    def ends_by(self, counter: str) -> bool:
+        """Return whether the loop runs out, or tests this counter."""
+        return not WITHOUT_END.search(self.header) if self.keyword == "for" else self.names(counter)
 
 
 def blocks_around(pid: int, file: str, line: int) -> list[Block] | None:

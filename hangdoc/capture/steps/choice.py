@@ -86,7 +86,7 @@ class Candidate:
             return False
         if not loop or self.cpu_per_turn >= WORK_PER_TURN:
             return True
-        has_an_end = loop.keyword == "for" or self.key.name in re.findall(r"\w+", loop.header)
+        has_an_end = loop.keyword == "for" or loop.names(self.key.name)
         return has_an_end and not loop.has_way_out
 
 

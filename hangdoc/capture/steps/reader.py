@@ -6,9 +6,11 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hangdoc.capture.cpython.layouts import Layout
-from hangdoc.capture.steps.blocks import blocks_around
-from hangdoc.capture.steps.choice import BAR, COLLECTIVE, ENOUGH_RISES, Candidate, InnerState, likeliest_first
+from hangdoc.capture.steps.blocks import Block, blocks_around
+from hangdoc.capture.steps.choice import BAR, COLLECTIVE, ENOUGH_RISES, OF_STEPS, Candidate, InnerState, likeliest_first
 from hangdoc.capture.steps.counters import Key, Level, MainStack
 from hangdoc.libraries.source_files import is_users_file
 from hangdoc.linux.memory import Memory, Unreadable
@@ -107,7 +109,11 @@ class StepReader:
             levels = stack.levels()
             if bar:
                 self._bar_loops.note(bar, partial(self._all_loops, stack, levels))
-            return self._read(stack, levels, now, cpu, self._outside(bar))
+            step, before = self._step, self._step.value if self._step else 0
+            look = self._read(stack, levels, now, cpu, self._outside(bar))
+            if look and self._step and (self._step is not step or look.number < before):
+                return self._with_loop(look, self._step.key, stack, levels, bar)
+            return look
         except Unreadable:  # The stack changed under the reading, or the process has ended.
             return None
 
@@ -138,6 +144,22 @@ class StepReader:
         if step.key == BAR and self._bar_loops.loops:
             goes_on = goes_on and _is_in(stack, levels, self._bar_loops.loops)
         return StepLook(self._pid, now, step.key.name, step.value, (), goes_on, _place(stack, levels), works, advances)
+
+    def _with_loop(
+        self, look: StepLook, key: Key, stack: MainStack, levels: list[Level], bar: tuple[int, int] | None
+    ) -> StepLook:
+        """Add which loop the counter is now that of. One name may count the steps of several, at other speeds."""
+        ranks = (each.value for each in self._candidates.values() if each.key.name == "rank" and not each.rises)
+        look = replace(look, loop=bar[1] if bar and key == BAR else 0, rank=next(ranks, None))
+        with suppress(Unreadable, StopIteration):
+            depth = next(depth for depth, level in enumerate(levels) if level.code == key.code)
+            for outer in range(depth, -1, -1):
+                file = stack.code(levels[outer]).file
+                if block := _own_loop(key, self._blocks(file, stack.line(levels[outer])) or []):
+                    counts_tasks = not is_users_file(file) and not OF_STEPS.search(key.name)
+                    loop = hash((_place(stack, levels[:outer]), block.lines.start)) & 0xFFFF_FFFF
+                    return replace(look, loop=loop, open_ended=counts_tasks or not block.ends_by(key.name))
+        return look
 
     def _advances(self, stack: MainStack, levels: list[Level], now: float) -> bool:
         """Return whether a loop inside the step has changed its state since the last search, as a rollout does."""
@@ -216,6 +238,11 @@ class StepReader:
                 if block.is_loop:
                     loops.append(Loop(level.code, block.lines))
         return loops
+
+
+def _own_loop(key: Key, blocks: list[Block]) -> Block | None:
+    loops = [block for block in blocks if block.is_loop]
+    return next((loop for loop in loops if loop.names(key.name)), next(iter(loops), None))
 
 
 def _is_in(stack: MainStack, levels: list[Level], loops: list[Loop]) -> bool:

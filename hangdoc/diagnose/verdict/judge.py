@@ -11,6 +11,7 @@ from hangdoc.diagnose.verdict.aside import Aside
 from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
 from hangdoc.diagnose.verdict.graph import Group, Source, Vertex
+from hangdoc.diagnose.verdict.slowness import Slowness
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
 
@@ -28,6 +29,7 @@ class Judgement:
     """Seconds until the verdict could turn graver with nothing happening in the job."""
     others_matter: bool = False
     """Beside a partial verdict, there is more than helpers and servers."""
+    slow_for: float = 0.0
 
     @property
     def verdict(self) -> Verdict:
@@ -64,6 +66,8 @@ def judge_job(inquiry: Inquiry) -> Judgement:
         judgement = _stuck_cell(judgement) or judgement
     aside = Aside(judgement.evidence, judgement.verdict)
     judgement = _with_rules_of_the_job(judgement, aside)
+    if judgement.verdict not in ALARMING:
+        judgement = _with_slowness(judgement, Slowness(judgement.evidence))
     about = set(judgement.pids)
     others = [unit for unit in units if unit.pids[0] not in about and not unit.is_stuck]
     changes_in = [unit.may_change_in for unit in (*units, *leaving, *children)] + [aside.ripe_in] * (aside.ripe_in > 0)
@@ -101,6 +105,13 @@ def _with_rules_of_the_job(judgement: Judgement, aside: Aside) -> Judgement:
     stuck = aside.request or aside.ring[0]
     found = replace(found, evidence=Evidence(judgement.evidence.inquiry, stuck))
     return found.about([stuck.pid]) if rule.aside else found
+
+
+def _with_slowness(judgement: Judgement, slowness: Slowness) -> Judgement:
+    rule = next((rule for rule in table.OF_A_JOB_THAT_MOVES if rule.holds(slowness)), None)
+    if not rule:
+        return judgement
+    return replace(judgement, rule=rule, reason=rule.reason_for(slowness), slow_for=slowness.seconds)
 
 
 def _choose(units: list[Judgement], children: list[Judgement], leaving: list[Judgement]) -> Judgement:

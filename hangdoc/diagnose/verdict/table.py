@@ -11,6 +11,7 @@ from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence
 from hangdoc.diagnose.verdict.graph import Origin
 from hangdoc.diagnose.verdict.progress import youngest
+from hangdoc.diagnose.verdict.slowness import Slowness
 from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import Verdict
 
@@ -172,3 +173,10 @@ OF_THE_JOB: tuple[Rule[Aside], ...] = (
     ),
 )
 """These take the place of the verdict on the main threads. Each says itself where it does not apply."""
+
+OF_A_JOB_THAT_MOVES: tuple[Rule[Slowness], ...] = (
+    Rule("endless-computing", "slow", lambda s: s.endless, "it goes on computing, and shows no other progress"),
+    Rule("straggler", "slow", lambda s: s.straggler, "one rank keeps the others waiting"),
+    Rule("slower-steps", "slow", lambda s: s.slowed, "its steps have become several times longer"),
+)
+"""These come last, and take the place only of `working` and `idle`, so they never hide a graver verdict."""

@@ -61,6 +61,8 @@ class Alerts:
         is_told = diagnosis.verdict in ALARMING and diagnosis.stalled_for >= now - self._told_at
         if not settings.notify or is_told or (not ends and policy.ends_soon(diagnosis, settings)):
             return
+        if self._pending and diagnosis.verdict == "slow":
+            self._send(self._pending)
         if ends:
             # A job often ends with its stuck part, and the message is to say so.
             self._pending = Pending(incident, folder, "It is being ended.", now + policy.IN_CONSEQUENCE)
@@ -92,7 +94,9 @@ class Alerts:
         from hangdoc.report.message import message
         from hangdoc.watch.alerts.delivery import Delivery
 
-        self._pending, self._told_at = None, time.monotonic()
+        self._pending = None
+        if pending.incident.diagnosis.verdict != "slow":  # A stall that had already begun has not been told by this.
+            self._told_at = time.monotonic()
         words = message(pending.incident, pending.folder, pending.outcome)
         self._deliveries = [each for each in self._deliveries if not each.is_over]
         self._deliveries.append(Delivery(self._settings.notify, words, self._complain))

@@ -23,8 +23,10 @@ def conclude(gathered: Gathered, own: Incident, case: Case, reporter: Reporter) 
         snapshot = replace(snapshot, ended=True, status=own.snapshot.status)
         diagnosis = diagnose(snapshot, case.catalogue)
     # A rank whose job has ended calls a round only if it ran out of memory.
-    facts = policy.Circumstances(after_oom=own.snapshot.ended, least_stillness=gathered.longest_gap)
-    action = policy.decide(diagnosis, case.settings, policy.Done("captured", places=case.done.places), facts)
+    now = case.tracker.timeline.now
+    facts = policy.Circumstances(now, after_oom=own.snapshot.ended, least_stillness=gathered.longest_gap)
+    done = policy.Done("captured", places=case.done.places, slow_told_at=case.done.slow_told_at)
+    action = policy.decide(diagnosis, case.settings, done, facts)
     headline, report = plain(f"{diagnosis.verdict}; {diagnosis.ranks or diagnosis.reason}"), ""
     if action.kind == "report":
         # Ranks that hang for having lost a peer are part of the incident that its end already was.

@@ -13,6 +13,7 @@ from hangdoc.diagnose.verdict import table
 from hangdoc.model.reach import Handler, Reach
 from hangdoc.model.snapshot import Activity, Alarm, Channel, Event, Frame, Gpu, Pace, Task
 from tests.diagnose.snapshots import snapshot, thread
+from tests.diagnose.verdict import test_slowness
 from tests.diagnose.verdict.test_bystanders import (
     COMPUTING,
     DEATH,
@@ -83,8 +84,9 @@ JOBS = {
     "side-ring-suspected": job(
         WORKING, *(replace(t, wait=replace(t.wait, kind="lock", inferred=True)) for t in SIDE_RING)
     ),
+    **test_slowness.JOBS,
 }
-RULES = (*table.OF_A_MAIN_THREAD, *table.OF_THE_JOB)
+RULES = (*table.OF_A_MAIN_THREAD, *table.OF_THE_JOB, *table.OF_A_JOB_THAT_MOVES)
 
 
 def outcome(given):
@@ -97,7 +99,8 @@ def test_without_its_rule_a_job_has_another_verdict(rule, monkeypatch):
     given = JOBS[rule.id]
     found, before = diagnose(given), outcome(given)
     last = table.Rule("none", "working", lambda _: True)
-    monkeypatch.setattr(table, "OF_THE_JOB", [each for each in table.OF_THE_JOB if each is not rule])
+    for name in ("OF_THE_JOB", "OF_A_JOB_THAT_MOVES"):
+        monkeypatch.setattr(table, name, [each for each in getattr(table, name) if each is not rule])
     monkeypatch.setattr(table, "OF_A_MAIN_THREAD", [*(e for e in table.OF_A_MAIN_THREAD if e is not rule), last])
 
     assert (found.rule, found.verdict) == (rule.id, rule.verdict)

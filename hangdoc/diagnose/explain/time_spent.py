@@ -1,0 +1,141 @@
+"""Say where the time of a slow job goes, and that of one that works."""
+
+from msgspec.structs import replace
+
+from hangdoc.diagnose.threads import shares, words
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.ranks import spans
+from hangdoc.diagnose.threads.stacks import culprit, library_of
+from hangdoc.diagnose.verdict.judge import Judgement
+from hangdoc.diagnose.verdict.slowness import Slowness, Straggler
+from hangdoc.formats.units import format_duration, format_step_time
+from hangdoc.model.culprit import Culprit
+from hangdoc.model.diagnosis import Diagnosis, Finding, TimeSpent
+from hangdoc.model.snapshot import Frame, Process, Profile, Slowdown
+
+FAMILY = "slow"
+FEWEST_SAMPLES = 10
+MOST_LINES, LEAST_SHARE = 5, 0.03
+MANY_FAULTS = 20
+"""Pages a second, read back from the disk, from which a wait for the disk is put down to a lack of memory."""
+
+
+def with_time_spent(diagnosis: Diagnosis, judgement: Judgement) -> Diagnosis:
+    """Return the diagnosis of a job that moves, with the lines in which its time goes and the cause of any slowness."""
+    evidence, job = Slowness(judgement.evidence), judgement.evidence.job
+    process = next((each for each in job.processes.values() if each.profile), None)
+    if diagnosis.verdict != "slow":
+        return replace(diagnosis, time_spent=_table(process) if process and diagnosis.verdict == "working" else ())
+    if evidence.endless:
+        return replace(diagnosis, findings=(_endless(job, *evidence.endless), *diagnosis.findings))
+    if evidence.straggler:
+        finding, process = _straggler(evidence.straggler), evidence.straggler.process
+    else:
+        assert evidence.slowed
+        finding, process = _slower_steps(*evidence.slowed), evidence.slowed[0]
+    return replace(diagnosis, findings=(finding, *diagnosis.findings), time_spent=_table(process))
+
+
+def _endless(job: Job, node: Node, seconds: float) -> Finding:
+    library = node.stack.library
+    inside = f", inside {library}," if library and node.stack.users else ""
+    summary = (
+        f"{words.mention(job, node)} has computed{inside} for {format_duration(seconds)}, with no input or output."
+    )
+    remedy = (
+        "If it should have finished by now, check that line's input. A regular expression can backtrack without end,"
+        " and a solver may never converge on data that is unscaled or not finite. Give it a limit."
+    )
+    return Finding("endless-computing", FAMILY, "matched", summary, remedy, (), tuple(filter(None, [node.culprit])))
+
+
+def _slower_steps(process: Process, slowdown: Slowdown) -> Finding:
+    where, remedy, culprits = _cause(process, "the added time")
+    return Finding("slower-steps", FAMILY, "matched", f"{_since(slowdown)} {where}", remedy, (), culprits)
+
+
+def _straggler(straggler: Straggler) -> Finding:
+    process, others = straggler.process, straggler.others
+    numbers = [each.rank if each.rank is not None else each.pace and each.pace.rank for each in (process, *others)]
+    known = [number for number in numbers if number is not None]
+    noun, numbered = ("rank", known) if len(set(known)) == len(numbers) else ("process", [])
+    own, *rest = numbered or [each.pid for each in (process, *others)]
+    waiters = f"{noun}{'s' if noun == 'rank' else 'es'} {spans(rest)} wait" if rest[1:] else f"{noun} {rest[0]} waits"
+    slowdown = next((each.pace.slowdown for each in (process, *others) if each.pace and each.pace.slowdown), None)
+    if slowdown and process.pace and not process.pace.slowdown:  # Its own reading is a moment behind the others'.
+        process = replace(process, pace=replace(process.pace, slowdown=replace(slowdown, usual=None)))
+    where, remedy, culprits = _cause(process, "its added time" if slowdown else "its time")
+    held_up = f"{noun.capitalize()} {own} holds up the others: {waiters} for it {straggler.lost:.0%} of the time."
+    summary = " ".join(filter(None, (held_up, slowdown and _since(slowdown), where)))
+    remedy = f"Compare that {noun}'s data, disk and machine with the others'. {remedy}"
+    return Finding("straggler", FAMILY, "matched", summary, remedy, (), culprits)
+
+
+def _since(slowdown: Slowdown) -> str:
+    after, before = format_step_time(slowdown.after), format_step_time(slowdown.before)
+    return f"Since step {slowdown.step:,} a step takes {after}, up from {before}."
+
+
+def _cause(process: Process, whose: str) -> tuple[str, str, tuple[Culprit, ...]]:
+    """Return sentences on where the time goes and on what to do, with the lines to blame."""
+    own, worker = shares.main_hotspot(process), shares.workers_at_fault(process)
+    if not (own and process.profile and process.profile.samples >= FEWEST_SAMPLES):
+        return "Too few of its stacks could be sampled to say where.", "Profile it with `py-spy record`.", ()
+    where = f"{own.share:.0%} of {whose} is in {_place(own)}"
+    if worker:
+        where += f", which waits for a worker that is in {_place(worker)}"
+    culprits = tuple(culprit(process.pid, each.line) for each in (worker, own) if each)
+    if machine := _of_the_machine(process, process.profile):
+        return f"{machine[0]} {where}.", machine[1], culprits
+    remedy = "Look at what that line works on or waits for: something that has grown, or a disk or a service."
+    return f"{where}.", remedy, culprits
+
+
+def _of_the_machine(process: Process, now: Profile) -> tuple[str, str] | None:
+    """Return the cause and its remedy, if the main thread spends most of the added time waiting for the machine."""
+    slowdown = process.pace and process.pace.slowdown
+    usual, weight = (slowdown.usual, slowdown.before / slowdown.after) if slowdown else (None, 0.0)
+    before = usual or Profile(0, ())
+
+    def has_taken_over(share: float, earlier: float) -> bool:
+        return share - weight * earlier >= shares.MOST * (1 - weight) and share - earlier >= shares.BUSIER
+
+    if has_taken_over(now.queued, before.queued):
+        cause = (
+            f"It waits for a processor {now.queued:.0%} of the time: the machine is crowded, or a quota throttles it."
+        )
+        return cause, "See what else runs there, and the job's CPU limit. Use no more threads than it has cores."
+    if not has_taken_over(now.on_disk, before.on_disk):
+        return None
+    if now.faults >= MANY_FAULTS:
+        cause = f"It waits {now.on_disk:.0%} of the time for pages that are swapped out, or that its files have lost."
+        return cause, "Give it more memory, or make it use less."
+    return f"It waits for a disk {now.on_disk:.0%} of the time.", "See what else uses that disk, or use a local one."
+
+
+def _place(hotspot: shares.Hotspot) -> str:
+    called = hotspot.stack[: hotspot.stack.index(hotspot.line)]
+    inner = next((frame for frame in called if library_of(frame)), None)
+    return _line(hotspot.line) + (f", inside {library_of(inner)}'s {inner.function}" if inner else "")
+
+
+def _line(frame: Frame) -> str:
+    return f"{culprit(0, frame).function} ({words.line(frame)})"
+
+
+def _table(process: Process) -> tuple[TimeSpent, ...]:
+    if not process.profile or process.profile.samples < FEWEST_SAMPLES:
+        return ()
+    slowdown = process.pace and process.pace.slowdown
+    now, before = (
+        shares.by_line(process.profile.main),
+        shares.by_line(slowdown.usual.main if slowdown and slowdown.usual else ()),
+    )
+    rows = []
+    for line in sorted(now, key=lambda each: -now[each])[:MOST_LINES]:
+        if now[line] >= LEAST_SHARE:
+            rows.append(row := TimeSpent(_line(line), round(now[line], 3)))
+            if slowdown and before:
+                seconds = round(before.get(line, 0) * slowdown.before, 4), round(now[line] * slowdown.after, 4)
+                rows[-1] = replace(row, before=seconds[0], after=seconds[1])
+    return tuple(rows)

@@ -1,0 +1,61 @@
+"""Remember for how long each Python thread has done nothing but compute, and for how long in one place."""
+
+from typing import NamedTuple
+
+from hangdoc.libraries.source_files import is_users_file
+from hangdoc.model.look import ProcessLook, ThreadCounts
+from hangdoc.model.snapshot import Computing, Frame
+from hangdoc.track.timeline import Timeline
+
+BUSY = 0.5
+"""A thread that a look finds waiting still computes, if it has used this share of a core since the last."""
+
+
+class _Past(NamedTuple):
+    counts: ThreadCounts
+    frames: tuple[Frame, ...]
+    since: float
+    in_function_since: float
+    in_call_since: float
+    loop_is_users: bool = False
+    """Whether the user's function has been seen to run by itself, and not only to wait for a library's call."""
+
+
+def _function(frames: tuple[Frame, ...]) -> tuple[object, ...]:
+    """Return what stays the same while a thread is in one call of the user's innermost function."""
+    own = [frame for frame in frames if is_users_file(frame.file or "")]
+    return (own[0].file, own[0].function, *own[1:]) if own else ()
+
+
+class TrackedComputing:
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._threads: dict[int | None, _Past] = {}
+        self._socket_bytes: dict[str, int] = {}
+
+    def note(self, look: ProcessLook, seconds: float) -> None:
+        """`seconds` have passed since the last look. Any input or output may be progress, and starts the count anew."""
+        now, threads = self._timeline.now, {thread.tid: thread for thread in look.process.threads}
+        before, self._threads = self._threads, {}
+        # The kernel counts a socket's bytes for no thread, so any may be answering requests in one place.
+        may_serve = look.socket_bytes != self._socket_bytes
+        for counts in look.counts:
+            thread, past = threads[counts.tid], before.get(counts.tid)
+            is_busy = past and counts.counters[0] - past.counts.counters[0] >= BUSY * seconds * 1e9
+            if not (thread.frames and (is_busy or thread.wait.kind in ("running", "gil"))):
+                continue
+            if not past or (past.counts.read, past.counts.written) != (counts.read, counts.written):
+                past = _Past(counts, thread.frames, now, now, now)
+            elif may_serve or _function(past.frames) != _function(thread.frames):
+                past = _Past(counts, thread.frames, past.since, now, now)
+            elif past.frames != thread.frames:
+                past = past._replace(frames=thread.frames, in_call_since=now)
+            loop_is_users = past.loop_is_users or is_users_file(thread.frames[0].file or "")
+            self._threads[counts.tid] = past._replace(counts=counts, loop_is_users=loop_is_users)
+        self._socket_bytes = look.socket_bytes
+
+    def of(self, tid: int | None) -> Computing | None:
+        if not (past := self._threads.get(tid)):
+            return None
+        now, in_place_since = self._timeline.now, past.in_function_since if past.loop_is_users else past.in_call_since
+        return Computing(round(now - past.since, 3), round(now - in_place_since, 3))

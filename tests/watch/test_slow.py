@@ -1,0 +1,160 @@
+"""A job that has become slow is told of once, with its line, and is never ended."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from tests.support.frameworks import OFFLINE
+from tests.support.jobs import HANGDOC, PROGRAMS, until
+from tests.support.pythons import VERSIONS, python, require_tensorflow
+from tests.support.watching import attach, environment_with, hangdoc, reports, run, run_python, status
+
+SLOWS_DOWN = """
+import os, queue, time
+def train_step():
+    time.sleep(0.02)
+def log_metrics(step):
+    if step >= 150:
+        time.sleep(0.25)
+for step in range(10**6):
+    train_step()
+    log_metrics(step)
+    if os.path.exists("hang"):
+        queue.Queue().get()
+"""
+TWO_LINES = """
+import time
+def load():
+    time.sleep(0.011)
+def train():
+    sum(range(10**5)); time.sleep(0.05)
+print("ready", flush=True)
+for step in range(10**6):
+    load()
+    train()
+"""
+HEALTHY = {
+    "another loop": """
+        import time
+        for i in range(150):
+            time.sleep(0.02)
+        for i in range(30):
+            time.sleep(0.25)
+    """,
+    "fewer requests": """
+        import os, time
+        def next_request():
+            time.sleep(0.02 if handled < 150 else 0.25)
+            return handled < 180
+        handled = 0
+        while next_request():
+            handled += 1
+    """,
+    "varied places": """
+        import time
+        def first(end):
+            while time.monotonic() < end: sum(range(10**5))
+        def second(end):
+            while time.monotonic() < end: sum(range(10**5))
+        first(time.monotonic() + 4)
+        second(time.monotonic() + 4)
+    """,
+}
+TRAINING = PROGRAMS / "slow/training.py"
+
+
+def first_report(jobs, job):
+    until(lambda: reports(jobs) or job.poll() is not None, "a report")
+    assert reports(jobs), job.output[-4000:]
+    return reports(jobs)[0]
+
+
+def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs):
+    job = run_python(jobs, SLOWS_DOWN, "--stall", "0.5", "--kill-after", "1", "--record", "looks", "-v")
+    report = first_report(jobs, job)
+    replayed = json.loads(hangdoc(jobs, "analyze", "--format", "json", "looks").stdout)
+    until(lambda: job.output.count("verdict: slow") > 3, "more looks")
+    page = next(jobs.folder.rglob("report.html")).read_text()
+    (jobs.folder / "hang").touch()
+
+    assert status(job) == 124, job.output
+    assert [each["verdict"] for each in reports(jobs)] == ["slow", "hung"]
+    assert [(each["function"], each["line"]) for each in report["findings"][0]["culprits"]] == [("log_metrics", 7)]
+    assert (replayed["findings"], replayed["time_spent"]) == (report["findings"], report["time_spent"])
+    assert "A step before" in page
+    assert "Time of a step" in page
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_healthy_job_is_not_slow(jobs, name):
+    job = run_python(jobs, HEALTHY[name], "--stall", "0.2" if name == "varied places" else "0.5")
+
+    assert (status(job), reports(jobs)) == (0, []), job.output
+
+
+def test_computing_without_end_is_told_with_its_line(jobs):
+    source = """
+        import hashlib
+        def derive():
+            hashlib.pbkdf2_hmac("sha256", b"word", b"salt", 2 * 10**9)
+        derive()
+    """
+    job = run_python(jobs, source, "--stall", "0.2", "--kill-after", "auto")
+    report = first_report(jobs, job)
+
+    assert (report["rule"], report["findings"][0]["culprits"][0]["function"]) == ("endless-computing", "derive")
+    assert report["slow_for"] >= 6
+    assert job.poll() is None
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_attach_says_where_a_working_jobs_time_goes(jobs, version):
+    job = jobs.python(TWO_LINES, python(version)).says("ready")
+    rows = attach(jobs, job.pid, "--stall", "2")["time_spent"]
+
+    assert [row["where"].split()[0] for row in rows[:2]] == ["train", "load"]
+    assert rows[0]["where"].endswith(":6)")
+
+
+def slow_down_and_check(jobs, job, part, steps=150):
+    """Return the finding, once it has been seen to blame the line that was slowed."""
+    taken = jobs.folder / "steps"
+    until(lambda: job.poll() is not None or (taken.exists() and taken.stat().st_size > steps), "steps", 300)
+    (jobs.folder / "slow").touch()
+    finding = first_report(jobs, job)["findings"][0]
+
+    lines = TRAINING.read_text().splitlines()
+    assert lines[finding["culprits"][0]["line"] - 1].endswith(f"# {part}"), finding
+    return finding
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("part", ["loader", "callback"])
+@pytest.mark.parametrize("framework", ["keras", "tf_data", "lightning", "hugging_face"])
+def test_a_slowed_part_of_a_real_framework_gets_its_line(jobs, framework, part):
+    if framework in ("keras", "tf_data"):
+        require_tensorflow()
+    interpreter = sys.executable if framework in ("keras", "tf_data") else environment_with("frameworks")
+    command = [interpreter, TRAINING, framework, part]
+    job = run(jobs, "--stall", "2", "--no-kill", "--", *command, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+
+    assert slow_down_and_check(jobs, job, part, steps=300)["id"] == "slower-steps"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("part", ["loader", "callback"])
+@pytest.mark.parametrize("watchers", ["one", "each"], ids=["on one machine", "in a round"])
+def test_a_straggler_among_gloo_ranks_gets_its_line(jobs, part, watchers):
+    watch, train = (
+        [HANGDOC, "run", "--stall", "2", "--no-kill", "--"],
+        [environment_with("torch"), TRAINING, "ddp", part],
+    )
+    launch = ["sh", "-c", 'for RANK in 0 1; do RANK=$RANK "$@" & done; wait', "sh"]
+    command = [*watch, *launch, *train] if watchers == "one" else [*launch, *watch, *train]
+    variables = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500", "GLOO_SOCKET_IFNAME": "lo"}
+    job = jobs.start(*OFFLINE, *command, env=os.environ | variables)
+
+    assert slow_down_and_check(jobs, job, part, steps=600)["summary"].startswith("Rank 1 holds up the others")
+    assert len(reports(jobs)) == 1
