@@ -135,7 +135,7 @@ class Activity(Record, frozen=True):
 
 
 class Computing(Record, frozen=True):
-    """For how long a thread has computed with no input or output."""
+    """For how long a thread has computed with no input or output, and with no step of its process."""
 
     seconds: float
     in_one_place: float
@@ -260,6 +260,8 @@ class Profile(Record, frozen=True):
     on_disk: float = 0.0
     faults: float = 0.0
     """Its major page faults a second."""
+    seconds: float = 0.0
+    """The time from the first sample to the last."""
 
 
 class Slowdown(Record, frozen=True):

@@ -54,6 +54,10 @@ class TrackedPace:
         self._rank: int | None = None
 
     @property
+    def worked_at(self) -> float:
+        return self._worked_at
+
+    @property
     def is_slow(self) -> bool:
         return self._loop_times.is_slow
 

@@ -43,4 +43,5 @@ def _profile(timed: list[tuple[float, StackSample]]) -> Profile | None:
         on_disk=round(sum(sample.state == "D" for sample in samples) / len(samples), 3),
         queued=round((last.queued - first.queued) / 1e9 / seconds, 3),
         faults=round((last.faults - first.faults) / seconds, 1),
+        seconds=round(ended - began, 3),
     )

@@ -55,7 +55,7 @@ class TrackedProcess:
             self._activity.update(look, interval._replace(traced=self._traced), ran_at)
         else:
             self._activity.start(look)
-        self._computing.note(look, interval.seconds if interval else 0)
+        self._computing.note(look, interval.seconds if interval else 0, self.pace.worked_at)
         for thread in look.process.threads[:1]:
             self.pace.note_wait(thread.wait)
         self._traced = False

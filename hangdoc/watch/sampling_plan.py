@@ -25,7 +25,7 @@ class SamplingPlan:
     def rare(self, steppers: list[int]) -> list[int]:
         """Return the processes to sample after this pulse. One in an evaluation shows nothing of its usual steps."""
         gap = self._tracker.timeline.now - self._sampled_at
-        least = max(SLOW_FOR * self._stall / USUAL_SAMPLES, -self._credit / RARE_SHARE)
+        least = max(SLOW_FOR * self._stall / (USUAL_SAMPLES - 1), -self._credit / RARE_SHARE)
         if self._is_attached or not self._stall or gap < least:
             return []
         processes = self._tracker.processes

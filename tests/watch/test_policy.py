@@ -77,6 +77,7 @@ def test_no_option_ends_a_job_that_is_not_alarming(mode, options, after_oom):
     }
 
     living = REPORT if mode == "attach" else NOTHING
+    assert found.pop("slow") == (REPORT if mode == "attach" else "report")
     assert found == {"working": living, "idle": living, "unknown": living, "exited": "report" if after_oom else NOTHING}
 
 

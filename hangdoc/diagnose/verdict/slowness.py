@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hangdoc.diagnose.threads import shares
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.verdict.evidence import Evidence
-from hangdoc.model.snapshot import ENDLESS_FOR, USUAL_SAMPLES, Computing, Pace, Process, Slowdown
+from hangdoc.model.snapshot import ENDLESS_FOR, SLOW_FOR, USUAL_SAMPLES, Computing, Pace, Process, Slowdown
 
 OF_TRAINING = re.compile(r"step|batch|epoch|yielded|iter(?!ation$)|^progress bar$|^collective$", re.IGNORECASE)
 HELD_UP = 0.5
@@ -57,7 +57,8 @@ class Slowness:
         for world in dict.fromkeys(worlds[pid] for pid in sampled):
             ranks = [process for process in world.ranks if process.pid in sampled]
             has_slowed = self.slowed is not None and self.slowed[0] in ranks
-            if len(ranks) > 1 and (has_slowed or _are_alike(ranks)) and (found := _straggler(ranks, has_slowed)):
+            may_have_one = len(ranks) > 1 and (has_slowed or _are_alike(ranks, SLOW_FOR * self._stall))
+            if may_have_one and (found := _straggler(ranks, has_slowed)):
                 return found
         return None
 
@@ -71,7 +72,7 @@ class Slowness:
         moving = [node for node in nodes if node.stack.has_python and main.is_recent(node.last_progress)]
         found = [(node, self._computes_for(node)) for node in moving]
         paces = (node.process.pace for node in nodes if node.is_main)
-        if any(seconds < least for _, seconds in found) or any(pace and pace.since_work < least for pace in paces):
+        if any(seconds < least for _, seconds in found) or any(pace and self._goes_on(pace) for pace in paces):
             return None
         return max(found, key=lambda each: each[1], default=None)
 
@@ -79,9 +80,12 @@ class Slowness:
         computing, pace = node.thread.computing or Computing(0, 0), node.process.pace
         if node.thread.activity.spinning:
             return 0
-        if not (node.is_main and pace and pace.in_loop and pace.is_learned):
-            return computing.in_one_place
-        return min(computing.seconds, pace.current) if pace.is_overdue(self._stall) else 0
+        is_overdue = node.is_main and pace and pace.is_overdue(self._stall)
+        return computing.seconds if is_overdue else computing.in_one_place
+
+    def _goes_on(self, pace: Pace) -> bool:
+        is_in_time = pace.in_loop and pace.is_learned and not pace.is_overdue(self._stall)
+        return is_in_time or self._main.is_recent(pace.since_work)
 
 
 def _is_a_service(process: Process, pace: Pace) -> bool:
@@ -90,10 +94,11 @@ def _is_a_service(process: Process, pace: Pace) -> bool:
     return sum((is_fed, pace.open_ended, not OF_TRAINING.search(pace.counter))) >= 2
 
 
-def _are_alike(ranks: list[Process]) -> bool:
-    """Return whether the ranks have long gone through one loop together, as a learner and its actors do not."""
+def _are_alike(ranks: list[Process], seconds: float) -> bool:
+    """Return whether the ranks have gone through one loop together for so long. A learner and its actors do not."""
     paces = [process.pace for process in ranks if process.pace]
-    sampled = all(process.profile and process.profile.samples >= USUAL_SAMPLES for process in ranks)
+    profiles = (process.profile for process in ranks)
+    sampled = all(each and each.samples >= USUAL_SAMPLES and each.seconds >= seconds > 0 for each in profiles)
     in_step = math.isclose(min(pace.rate for pace in paces), max(pace.rate for pace in paces), rel_tol=IN_STEP)
     return sampled and in_step and len({pace.loop for pace in paces}) == 1
 

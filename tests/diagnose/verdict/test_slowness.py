@@ -29,7 +29,7 @@ ENDLESS = replace(thread(10, "running", "./job.py:3:solve", activity=COMPUTING),
 
 def profile(main, workers=(), **figures):
     shares = (tuple(Share(*each) for each in dict(stacks).items()) for stacks in (main, workers))
-    return Profile(60, *shares, **figures)
+    return Profile(60, *shares, **{"seconds": 600} | figures)
 
 
 def stepping(now, before=None, pid=10, pace=PACE, **facts):
@@ -37,9 +37,9 @@ def stepping(now, before=None, pid=10, pace=PACE, **facts):
     return process(thread(pid, "running", "./job.py:3:train", activity=COMPUTING), pace=pace, profile=now, **facts)
 
 
-def ranks(*mains, before=None):
+def ranks(*mains, before=None, **figures):
     each = (
-        stepping(profile(main), before, 11 + rank, rank=rank, world_size=len(mains), ppid=10)
+        stepping(profile(main, **figures), before, 11 + rank, rank=rank, world_size=len(mains), ppid=10)
         for rank, main in enumerate(mains)
     )
     shell = replace(process(thread(10, "child", peers=tuple(range(11, 11 + len(mains))))), python=None)
@@ -116,6 +116,7 @@ def test_ranks_that_slow_down_together_have_no_straggler():
     "given",
     [
         ranks(WAITS, WAITS),
+        ranks(WAITS, READING, seconds=200),
         ranks(HIDDEN, READING),
         ranks(WAITS, READING, READING),
         snapshot(stepping(LOGGING, USUAL, pace=replace(PACE, counter="served", open_ended=True))),
@@ -129,6 +130,7 @@ def test_ranks_that_slow_down_together_have_no_straggler():
     ],
     ids=[
         "all wait alike",
+        "a rank that is late for a short while",
         "ranks that only differ",
         "one rank waits",
         "a worker of a queue",
