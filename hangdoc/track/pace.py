@@ -58,6 +58,10 @@ class TrackedPace:
         return self._worked_at
 
     @property
+    def has_steps(self) -> bool:
+        return bool(self._rises)
+
+    @property
     def is_slow(self) -> bool:
         return self._loop_times.is_slow
 

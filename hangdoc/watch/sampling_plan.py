@@ -43,11 +43,13 @@ class SamplingPlan:
         return max(0.0, self._sampled_at + gap - now)
 
     def trees(self, pids: list[int]) -> list[list[int]]:
-        """Return each of these processes with its children, apart from those that are sampled in their own right."""
+        """Return each of these processes that takes steps, or all of them for `attach`, with its children."""
         processes = self._tracker.processes
-        trees = {pid: [pid] for pid in pids if pid in processes}
+        trees = {
+            pid: [pid] for pid in pids if pid in processes and (self._is_attached or processes[pid].pace.has_steps)
+        }
         for pid, process in processes.items():
-            if process.seen.ppid in trees and pid not in trees:
+            if process.seen.ppid in trees:
                 trees[process.seen.ppid].append(pid)
         return list(trees.values())
 

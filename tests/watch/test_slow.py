@@ -134,10 +134,10 @@ def slow_down_and_check(jobs, job, part, steps=150):
 @pytest.mark.parametrize("part", ["loader", "callback"])
 @pytest.mark.parametrize("framework", ["keras", "tf_data", "lightning", "hugging_face"])
 def test_a_slowed_part_of_a_real_framework_gets_its_line(jobs, framework, part):
-    if framework in ("keras", "tf_data"):
+    name = {"lightning": "frameworks", "hugging_face": "hugging-face"}.get(framework)
+    if not name:
         require_tensorflow()
-    interpreter = sys.executable if framework in ("keras", "tf_data") else environment_with("frameworks")
-    command = [interpreter, TRAINING, framework, part]
+    command = [environment_with(name) if name else sys.executable, TRAINING, framework, part]
     job = run(jobs, "--stall", "2", "--no-kill", "--", *command, env=os.environ | {"HF_HUB_OFFLINE": "1"})
 
     assert slow_down_and_check(jobs, job, part, steps=300)["id"] == "slower-steps"

@@ -98,14 +98,15 @@ class Sampler:
 
     def sample(self, trees: Sequence[Sequence[int]], readings: Mapping[int, Reading | None]) -> list[StackSample]:
         """Return a sample of each tree's first process. The others are its workers, which no look may have read yet."""
-        readers, samples = {}, []
+        readers: dict[tuple[int, Python], StackReader] = {}
+        samples = []
         for pid, *workers in trees:
             if not (own := _python(pid, readings.get(pid))):
                 continue
             pythons = {each: _python(each, readings[each]) if readings.get(each) else own for each in (pid, *workers)}
             stacks = []
             for key in [(each, python) for each, python in pythons.items() if python][: 1 + MOST_WORKERS]:
-                readers[key] = self._readers.pop(key, None) or StackReader(*key)
+                readers[key] = readers.get(key) or self._readers.pop(key, None) or StackReader(*key)
                 stacks.append(readers[key].stacks())
             if stacks[0] and stacks[0][0]:
                 main, *others = (stack for each in stacks for stack in each)

@@ -23,9 +23,11 @@ MANY_FAULTS = 20
 def with_time_spent(diagnosis: Diagnosis, judgement: Judgement) -> Diagnosis:
     """Return the diagnosis of a job that moves, with the lines in which its time goes and the cause of any slowness."""
     evidence, job = Slowness(judgement.evidence), judgement.evidence.job
-    process = next((each for each in job.processes.values() if each.profile), None)
     if diagnosis.verdict != "slow":
-        return replace(diagnosis, time_spent=_table(process) if process and diagnosis.verdict == "working" else ())
+        # A parent that only waits for its child is always in one line, and so is a job that is really idle.
+        tables = [_table(each) for each in job.processes.values() if each.profile]
+        table = max(tables, key=len, default=())
+        return replace(diagnosis, time_spent=table if diagnosis.verdict == "working" or len(table) > 1 else ())
     if evidence.endless:
         return replace(diagnosis, findings=(_endless(job, *evidence.endless), *diagnosis.findings))
     if evidence.straggler:
@@ -124,18 +126,19 @@ def _line(frame: Frame) -> str:
 
 
 def _table(process: Process) -> tuple[TimeSpent, ...]:
-    if not process.profile or process.profile.samples < FEWEST_SAMPLES:
+    profile, slowdown = process.profile, process.pace and process.pace.slowdown
+    if not profile or profile.samples < FEWEST_SAMPLES:
         return ()
-    slowdown = process.pace and process.pace.slowdown
-    now, before = (
-        shares.by_line(process.profile.main),
-        shares.by_line(slowdown.usual.main if slowdown and slowdown.usual else ()),
-    )
-    rows = []
-    for line in sorted(now, key=lambda each: -now[each])[:MOST_LINES]:
-        if now[line] >= LEAST_SHARE:
-            rows.append(row := TimeSpent(_line(line), round(now[line], 3)))
-            if slowdown and before:
-                seconds = round(before.get(line, 0) * slowdown.before, 4), round(now[line] * slowdown.after, 4)
-                rows[-1] = replace(row, before=seconds[0], after=seconds[1])
+    now, rows = shares.by_line(profile.main), []
+    before = shares.by_line(slowdown.usual.main) if slowdown and slowdown.usual else {}
+    for line in sorted((line for line in now if now[line] >= LEAST_SHARE), key=lambda line: -now[line])[:MOST_LINES]:
+        row = TimeSpent(_line(line), round(now[line], 3))
+        if slowdown and before:
+            row = replace(
+                row, before=round(before.get(line, 0) * slowdown.before, 4), after=round(now[line] * slowdown.after, 4)
+            )
+        rows.append(row)
+    if not slowdown and (worker := shares.workers_at_fault(process)):
+        share = min(1.0, sum(each.share for each in profile.workers if worker.line in each.frames))
+        rows.append(TimeSpent(f"{_line(worker.line)}, in a worker that it waits for", round(share, 3)))
     return tuple(rows)
