@@ -87,6 +87,31 @@ def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs):
     assert "Time of a step" in page
 
 
+def test_steps_are_followed_while_their_variable_is_unset(jobs):
+    source = """
+        import time
+        class Loop:
+            done = 0
+            def fetch(self):
+                if self.done >= 200:
+                    time.sleep(0.3)
+                return self.done
+            def advance(self):
+                batch_idx = self.fetch()
+                if batch_idx < 200:
+                    time.sleep(0.02)
+            def run(self):
+                while self.done < 10**6:
+                    self.advance()
+                    self.done += 1
+        Loop().run()
+    """
+    report = first_report(jobs, run_python(jobs, source, "--stall", "0.5"))
+
+    assert (report["verdict"], report["findings"][0]["culprits"][0]["function"]) == ("slow", "fetch")
+    assert report["processes"][0]["pace"]["counter"] == "batch_idx"
+
+
 @pytest.mark.parametrize("name", HEALTHY)
 def test_a_healthy_job_is_not_slow(jobs, name):
     job = run_python(jobs, HEALTHY[name], "--stall", "0.2" if name == "varied places" else "0.5")

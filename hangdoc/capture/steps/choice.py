@@ -3,7 +3,7 @@
 import math
 import re
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from hangdoc.capture.steps.blocks import Block
 from hangdoc.capture.steps.counters import ITERATION, Key
@@ -88,6 +88,32 @@ class Candidate:
             return True
         has_an_end = loop.keyword == "for" or loop.names(self.key.name)
         return has_an_end and not loop.has_way_out
+
+
+class StandIn:
+    """Another counter of the same steps. A variable such as Lightning's `batch_idx` is unset while a batch loads."""
+
+    def __init__(self, key: Key) -> None:
+        self._key = key
+        self._value: int | None = None
+
+    @classmethod
+    def among(cls, candidates: Iterable[Candidate], step: Candidate) -> "StandIn | None":
+        """Choose an attribute or an iterator of the outermost frame, since that stays set for longest."""
+        alike = [
+            each
+            for each in candidates
+            if each is not step and each.key.slot is not None and each.depth <= step.depth and each.is_steady
+            if math.isclose(each.rate, step.rate, rel_tol=SAME_RATE)
+        ]
+        return cls(min(alike, key=lambda each: each.depth).key) if alike and step.key.code else None
+
+    def fill_in(self, value: int | None, last: int, read: Callable[[Key], int | None]) -> int | None:
+        """Return the step's value. While it is unset, that is its last value and what this counter has risen by."""
+        before, self._value = self._value, read(self._key) if value is None else None
+        if before is None or self._value is None:
+            return value
+        return last + max(0, self._value - before)
 
 
 class InnerState:

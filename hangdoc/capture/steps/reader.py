@@ -10,7 +10,16 @@ from msgspec.structs import replace
 
 from hangdoc.capture.cpython.layouts import Layout
 from hangdoc.capture.steps.blocks import Block, blocks_around
-from hangdoc.capture.steps.choice import BAR, COLLECTIVE, ENOUGH_RISES, OF_STEPS, Candidate, InnerState, likeliest_first
+from hangdoc.capture.steps.choice import (
+    BAR,
+    COLLECTIVE,
+    ENOUGH_RISES,
+    OF_STEPS,
+    Candidate,
+    InnerState,
+    StandIn,
+    likeliest_first,
+)
 from hangdoc.capture.steps.counters import Key, Level, MainStack
 from hangdoc.libraries.source_files import is_users_file
 from hangdoc.linux.memory import Memory, Unreadable
@@ -85,6 +94,7 @@ class StepReader:
         self._blocks = lru_cache(maxsize=256)(partial(blocks_around, pid))
         self._candidates: dict[Key, Candidate] = {}
         self._step: Candidate | None = None
+        self._stand_in: StandIn | None = None
         self._loops: list[Loop] = []
         """The step's own loop, and then those over epochs that lie around it."""
         self._bar_loops = BarLoops()
@@ -123,6 +133,8 @@ class StepReader:
         step, stepped = self._step, False
         if step:
             value = outside[step.key].value if step.key in outside else stack.counter(levels, step.key)
+            if self._stand_in:
+                value = self._stand_in.fill_in(value, step.value, partial(stack.counter, levels))
             stepped = value is not None and step.note(now, value, cpu)
             if stepped:
                 self._inner = InnerState()
@@ -195,7 +207,10 @@ class StepReader:
                 changed.append(candidate)
         working = [each for each in changed if self._is_work(stack, levels, each)]
         self._in_vain = 0 if working else self._in_vain
+        step = self._step
         self._choose(stack, levels, working)
+        if self._step and (self._step is not step or (self._step in working and not self._stand_in)):
+            self._stand_in = StandIn.among(working, self._step)
         return bool(working)
 
     def _is_work(self, stack: MainStack, levels: list[Level], candidate: Candidate) -> bool:

@@ -48,7 +48,9 @@ def with_keras():
     data = Rows() if FRAMEWORK == "keras" else tf.data.Dataset.from_generator(rows, output_signature=shapes).batch(1)
     model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
     model.compile("sgd", "mse")
-    model.fit(data, verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: log_metrics())])
+    model.fit(
+        data, verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_, **__: log_metrics())]
+    )
 
 
 class TorchRows:
