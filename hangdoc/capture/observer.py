@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from hangdoc.capture.clock import Clock
+from hangdoc.capture.gpu.holders import other_holders
 from hangdoc.capture.gpu.nvml import Gpus, GpuSource
 from hangdoc.capture.hook_pipe import HookPipe
 from hangdoc.capture.kill_counts import KillCounter
@@ -24,8 +25,10 @@ from hangdoc.capture.steps.sampler import Sampler
 from hangdoc.linux import procfs
 from hangdoc.linux.sockets import connections_opened
 from hangdoc.linux.tasks import scheduler_clock
+from hangdoc.model.leftovers import GpuHolder
 from hangdoc.model.look import (
     CallProbe,
+    CauseLook,
     Changes,
     CollectiveLook,
     DriverLog,
@@ -77,6 +80,7 @@ class Observer:
         self.processes: dict[int, ObservedProcess] = {}
         self._own_gpus = Gpus()
         self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
+        self._cards_used: set[int] = set()
         self._hook = None if hook_pipe is None else HookPipe(hook_pipe)
         self._kills = KillCounter(tree.root.pid, launched=hook_pipe is not None)
         self._steps, self._sampler = JobSteps(), Sampler()
@@ -121,15 +125,17 @@ class Observer:
         readings = [look_at(stat, sharing, self.processes[stat.pid].reading) for stat in living]
         for pid, reading in zip(pids, readings, strict=True):
             self.processes[pid].reading = reading
-        scheduler_now = scheduler_clock() if self._looked_at is None else None
+        is_dated = self._looked_at is None or any(reading.process.clients for reading in readings)
+        scheduler_now = scheduler_clock() if is_dated else None
         before, self._looked_at = self._looked_at, time.monotonic()
-        changes = self._changes(living=pids)
+        changes, (opened, accepted) = self._changes(living=pids), connections_opened(self.tree.root.pid)
         return Look(
             at=now,
             taken=_time_of_day(),
             seconds=0.0 if before is None else self._looked_at - before,
             processes=tuple(reading.as_data(scheduler_now) for reading in readings),
-            connections=connections_opened(self.tree.root.pid),
+            connections=opened,
+            accepted=accepted,
             output=self.output.summary(),
             changes=changes,
             gaps=gaps,
@@ -150,12 +156,18 @@ class Observer:
 
     def gpu_use(self, pids: Collection[int]) -> GpuUse:
         sample = self.gpus.sample()
+        self._cards_used |= {card for card, held in enumerate(sample.by_card if sample else ()) if held.keys() & pids}
         return GpuUse(
             busy={pid: sample.is_busy(pid) if sample else None for pid in pids},
             used_bytes={pid: sample.memory_of(pid) if sample else None for pid in pids},
             gap=self.gpus.gap,
             cards=sample.cards if sample else (),
         )
+
+    def gpu_holders(self, own: Collection[int]) -> tuple[GpuHolder, ...]:
+        """Return the processes, other than these, that hold memory on the job's GPUs."""
+        sample = self.gpus.sample()
+        return other_holders(sample, own, self._cards_used) if sample else ()
 
     def driver_log(self) -> DriverLog:
         from hangdoc.capture.gpu.driver_log import driver_log
@@ -213,6 +225,14 @@ class Observer:
 
         reading = self.processes[pid].reading
         return read_tasks(reading) if reading else None
+
+    def causes(self, threads: Mapping[int, Collection[int]]) -> list[CauseLook]:
+        """Return what explains the waits in these processes, with the waits that these of their threads could end."""
+        from hangdoc.capture.probes.causes import read_causes
+
+        readings = (each.reading for pid in threads if (each := self.processes.get(pid)))
+        requests = [(reading, threads[reading.process.pid]) for reading in readings if reading and reading.stacks]
+        return read_causes(requests) if requests else []
 
     def own_variables(self) -> list[tuple[str, str]]:
         """Return the variables of the first Python processes, with those that they have set since they started."""

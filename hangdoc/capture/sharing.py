@@ -159,7 +159,8 @@ class Sharing:
         peers, outside = self._split({pid for pid, _ in self._holders.get(far, [])})
         metered = not outside or bool(known and known.moved is not None)
         accepted = bool(known and known.ends and known.ends[0][1] in self._ports)
-        return Channel("socket", target, peers, outside, metered, far, client=accepted and outside)
+        closed = bool(known and known.closed)
+        return Channel("socket", target, peers, outside, metered, far, closed=closed, client=accepted and outside)
 
     @cached_property
     def _ports(self) -> set[int]:

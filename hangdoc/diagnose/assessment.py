@@ -6,15 +6,18 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from hangdoc.diagnose import wanted
+from hangdoc.diagnose.explain import far_ends
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.devices import may_work_alone
 from hangdoc.diagnose.verdict.evidence import Inquiry
 from hangdoc.diagnose.verdict.judge import Judgement, judge_job
+from hangdoc.diagnose.verdict.leftovers import judge_leftovers, wanted_captures
 from hangdoc.diagnose.verdict.live import has_slept
 from hangdoc.diagnose.verdict.servers import WorkInHand
 from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
+from hangdoc.model.leftovers import Leftover
 from hangdoc.model.snapshot import Process, Snapshot, Wait
 
 RULES_OF_FAULTS = ("ring", "stranger", "fault", "server-ring", "server-fault")
@@ -62,9 +65,18 @@ class Assessment:
         return wanted.Wanted(self.judgement.evidence, self.work, lambda: self._worst_case.evidence)
 
     @property
+    def worth_explaining(self) -> dict[int, list[int]]:
+        """The processes that a report will be about, each with the threads that may be at the far end of a wait."""
+        return far_ends.to_read(self.judgement.evidence) if self.judgement.verdict in ALARMING else {}
+
+    @property
     def suspect_for(self) -> float | None:
         """Seconds for which the job has been quiet, if it is stuck or would be if no thread could reach anything."""
         stuck = (each for each in (self.judgement, self._worst_case) if each.verdict in ALARMING)
+        # A caller that polls may give up, whatever any thread can reach.
+        stuck = (each for each in stuck if not any(node.polls_tasks for node in each.evidence.awaited))
+        # Reach cannot make a jam graver while its process has other threads to serve with.
+        stuck = (each for each in stuck if not each.jam or each.jam.stops_its_process)
         return min((each.stalled_for for each in stuck), default=None)
 
     @property
@@ -93,6 +105,14 @@ class Assessment:
         """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
         nodes = [origin.node for origin in self.judgement.evidence.wakers] if self.outline.verdict == "stalled" else []
         return bool(nodes) and all(node and _was_unwound(node.process) and not node.stack.frames for node in nodes)
+
+    @cached_property
+    def leftovers(self) -> tuple[Leftover, ...]:
+        """The verdict on each process, for a snapshot of what a job has left behind."""
+        return judge_leftovers(self.judgement.evidence.inquiry)
+
+    def leftovers_to_capture(self) -> list[int]:
+        return wanted_captures(self.job, self.leftovers)
 
     @cached_property
     def _worst_case(self) -> Judgement:

@@ -9,10 +9,11 @@ from typing import Literal
 from msgspec import field
 
 from hangdoc.model.collectives import HangLine, RankRecord
+from hangdoc.model.leftovers import Leftover
 from hangdoc.model.memory import Listing, OomEvent
 from hangdoc.model.reach import ProcessReach
 from hangdoc.model.record import Record
-from hangdoc.model.snapshot import Card, EventKind, Frame, Process, Task, Wait
+from hangdoc.model.snapshot import Card, Event, EventKind, Frame, Process, Task, Wait
 
 Counters = tuple[int, int]
 """A thread's CPU time in nanoseconds, and how many times it has been put on a processor."""
@@ -37,7 +38,7 @@ class ThreadCounts(Part, frozen=True, array_like=True):
     digest: int | None = None
     """For a thread that runs in a native call, a hash that differs from one call to the next."""
     blocked_for: float | None = None
-    """Seconds since the scheduler last ran it. This is read only in the first look at a job."""
+    """Seconds since the scheduler last ran it. It is read in the first look, and while the job has clients."""
 
 
 class ProcessLook(Part, frozen=True):
@@ -182,6 +183,8 @@ class Look(Observation, frozen=True):
     """The root comes first. There are none if the root has ended."""
     connections: int = 0
     """How many TCP connections the job's whole network namespace has begun."""
+    accepted: int = 0
+    """How many it has been sent."""
     output: Output = Output()
     changes: Changes = Changes()
     gaps: tuple[str, ...] = ()
@@ -196,6 +199,12 @@ class JobEnd(Observation, frozen=True):
     """Only the job's parent learns it."""
     output: Output = Output()
     changes: Changes = Changes()
+
+
+class LeftBehind(Observation, frozen=True):
+    """The processes that stayed when the job's root had ended."""
+
+    leftovers: tuple[Leftover, ...]
 
 
 class Woken(Observation, frozen=True):
@@ -314,6 +323,18 @@ class TaskLook(Observation, frozen=True):
     held: dict[int, Wait] = field(default_factory=dict)
     """The wait of each thread whose Lock a suspended task holds."""
     failed: tuple[FailedTask, ...] = ()
+    gaps: tuple[str, ...] = ()
+
+
+class CauseLook(Observation, frozen=True):
+    """What is read of one process only to explain its hang, just after a look."""
+
+    pid: int
+    errors: tuple[Event, ...] = ()
+    """The errors that its pools have kept in futures."""
+    ended_by: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    lock_of: dict[int, str] = field(default_factory=dict)
+    """This and `ended_by` are as in a Thread, by the thread's id."""
     gaps: tuple[str, ...] = ()
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from hangdoc.model.collectives import HangLine, RankRecord
 from hangdoc.model.culprit import Excerpt
+from hangdoc.model.leftovers import GpuHolder, Leftover
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.reach import Handler, Parking, Reach
 from hangdoc.model.record import Record
@@ -42,7 +43,13 @@ EventKind = Literal[
     "death",
     "termination",  # of a process that the job itself signalled
     "fork",
+    "swallowed-error",  # of a pool's task, which only its future was told of
+    "pending-error",  # one that cannot go on up, since a `with` block has not ended
+    "printed-error",  # a traceback in the job's output, after which the job went on
+    "dropped-item",  # one that the feeder of a multiprocessing.Queue could not pickle
 ]
+UNRAISED: tuple[EventKind, ...] = ("swallowed-error", "pending-error", "printed-error", "dropped-item")
+"""These events help to explain a hang, and no verdict rests on them."""
 
 SCRIPT = ("<module>", "_run_module_as_main")
 """The outermost Python frame of a main thread that is still running its program."""
@@ -82,6 +89,8 @@ class Channel(Record, frozen=True):
     """Whether this process holds the other end in non-blocking mode, as one that a signal handler writes to must be."""
     output: bool = False
     """Whether the other end is another watched process's standard output or error."""
+    closed: bool = False
+    """Whether it is a TCP socket whose other end has been closed."""
     client: bool = False
     """Whether it is a TCP connection that the job has accepted from outside."""
 
@@ -132,6 +141,8 @@ class Activity(Record, frozen=True):
     """Seconds since it was first found in this place. It is None if it was there when the watch began."""
     rests_here: bool | None = None
     """Whether it has been found here while its server had nothing in hand. None: it was never found waiting then."""
+    read: float | None = None
+    """Seconds since it read any bytes, which alone is no progress."""
 
 
 class Computing(Record, frozen=True):
@@ -159,6 +170,10 @@ class Thread(Record, frozen=True):
     no_timeout: bool = False
     """Whether it is in a wait that a library hides, and that was read to have no timeout."""
     computing: Computing | None = None
+    ended_by: tuple[int, ...] = ()
+    """The threads that were seen to be able to end its wait. This is read for a report, and no verdict rests on it."""
+    lock_of: str = ""
+    """The class of the object that keeps the lock which it waits for; for an import lock, the module's name."""
     borrows: bool = False
     """Whether it waits to take from a queue in a function that also puts on one, as for a replica or a reply."""
 
@@ -389,6 +404,8 @@ class Process(Record, frozen=True):
     traced_by_parent: bool = False
     profile: Profile | None = None
     """Where its time goes now."""
+    departures: tuple[tuple[str, float], ...] = ()
+    """For each installed package, the seconds since a child ended whose main thread had run in it."""
     clients: Clients | None = None
     tasks_age: float = 0.0
     """Seconds since `tasks` were read."""
@@ -414,7 +431,7 @@ class Event(Record, frozen=True):
     other_program: bool = False
     """For a death, whether the process was seen to be some program other than Python."""
     reach: Reach | None = None
-    """For a thread's exception, what that thread could have touched, as of the latest reading of reach."""
+    """For the exception of a thread or of a pool's task, what that could have touched, as of the latest reading."""
 
 
 class Kill(Record, frozen=True):
@@ -465,6 +482,10 @@ class Snapshot(Record, frozen=True):
     gaps: tuple[str, ...] = ()
     kills: tuple[Kill, ...] = ()
     cards: tuple[Card, ...] = ()
+    gpu_holders: tuple[GpuHolder, ...] = ()
+    """After a failure on a GPU, the processes outside the job that held memory there when the report was made."""
+    leftovers: tuple[Leftover, ...] = ()
+    """The processes that stayed when the job's first process had ended."""
     hang_lines: tuple[HangLine, ...] = ()
     """What the job's logs, and the GPU's driver in the kernel's log, have said of a hang."""
     dumps: tuple[RankRecord, ...] = ()
@@ -474,3 +495,5 @@ class Snapshot(Record, frozen=True):
     excerpts: tuple[Excerpt, ...] = ()
     versions: tuple[tuple[str, str], ...] = ()
     """The installed packages in which its threads are, by the names that they are imported by, with their versions."""
+    since_connection: float | None = None
+    """Seconds since anything on the job's network was last connected to."""

@@ -4,14 +4,17 @@ from msgspec.structs import replace
 
 from hangdoc.diagnose.oom import shortage
 from hangdoc.model.collectives import HangLine
+from hangdoc.model.leftovers import Leftover
 from hangdoc.model.look import (
     CallProbe,
+    CauseLook,
     Changes,
     CollectiveLook,
     DriverLog,
     GpuUse,
     GrowingStack,
     JobEnd,
+    LeftBehind,
     Look,
     NativeLook,
     Observation,
@@ -25,6 +28,7 @@ from hangdoc.model.look import (
     Woken,
 )
 from hangdoc.model.snapshot import Card, Process, Snapshot
+from hangdoc.track.causes import TrackedCauses
 from hangdoc.track.events import History
 from hangdoc.track.oom_kills.attribution import KILLED, Departure, OomKills
 from hangdoc.track.oom_kills.last_stacks import LastStacks
@@ -41,6 +45,7 @@ class Tracker:
         self.timeline = Timeline()
         self.processes: dict[int, TrackedProcess] = {}
         self.history = History(self.timeline)
+        self._causes = TrackedCauses(root, self.timeline)
         self.oom_kills = OomKills(root, self.timeline)
         self.last_stacks = LastStacks(self.timeline)
         self._has_news = False
@@ -50,13 +55,15 @@ class Tracker:
         self._last_look_at: float | None = None
         self._since_last_look: float | None = None
         self._stopped_at = 0.0
-        self._connections = 0
+        self._connections = self._accepted = 0
+        self._accepted_at: float | None = None
         self._gaps: tuple[str, ...] = ()
         self._gpu_gap = ""
         self._cards: tuple[Card, ...] = ()
         self._driver_log: tuple[HangLine, ...] = ()
         self._lost_ranks: dict[int, float] = {}
         self._end: JobEnd | None = None
+        self._leftovers: tuple[Leftover, ...] = ()
         self._busy_at: float | None = None
 
     def add(self, seen: Observation) -> None:
@@ -67,6 +74,8 @@ class Tracker:
                 self._add_look(seen)
             case JobEnd():
                 self._add_end(seen)
+            case LeftBehind():
+                self._leftovers = seen.leftovers
             case Woken():
                 self.processes[seen.pid].note_woken()
             case GpuUse():
@@ -88,6 +97,8 @@ class Tracker:
             case TaskLook():
                 self.processes[seen.pid].tasks.note(seen)
                 self.history.note_failed_tasks(seen.pid, seen.failed)
+            case CauseLook():
+                self._causes.note_look(seen, self.processes[seen.pid].seen)
             case SpinProbe():
                 self.processes[seen.pid].note_spin_probe(seen.tid, seen.spinning, seen.in_driver)
             case CallProbe():
@@ -135,13 +146,15 @@ class Tracker:
         kills = self.oom_kills.found([event for event in history if event.kind == "death"], status, rumoured)
         snapshot = Snapshot(
             processes=tuple(
-                each.process(curves, self.history.alarm(pid), self.history.losing_workers_for(pid))
+                self._causes.with_waits(
+                    each.process(curves, self.history.alarm(pid), self.history.losing_workers_for(pid))
+                )
                 for pid, each in self.processes.items()
                 if each.was_looked_at or curves
             ),
             oom=shortage.join(logged, self.history.failures(), self.history.listings(), kills),
             kills=kills,
-            history=history,
+            history=self._causes.added_to(history),
             taken=self._taken,
             live=True,
             stall=self._stall,
@@ -154,6 +167,7 @@ class Tracker:
             cards=self._cards,
             hang_lines=(*(replace(line, age=age(at)) for line, at in output.hang_lines), *self._driver_log),
             lost_ranks=tuple(self._lost_ranks),
+            since_connection=age(self._accepted_at),
         )
         return self._as_ended(snapshot, status) if self._end else snapshot
 
@@ -187,6 +201,8 @@ class Tracker:
         self.processes = {each.process.pid: self.processes[each.process.pid] for each in look.processes}
         self.history.forget_all_but(self.processes)
         self.last_stacks.forget_all_but(self.processes)
+        self._causes.forget_all_but(self.processes)
+        self._causes.note_output(look.output.tail, moment)
         for each in look.processes:
             self.processes[each.process.pid].note_look(each, interval)
             self.history.note_program(each.process.pid, bool(each.process.python) or each.process.blind)
@@ -200,7 +216,8 @@ class Tracker:
         if self._first_look_at is None:
             self._first_look_at = look.at
         self._since_last_look, self._last_look_at = self.timeline.age(self._last_look_at), look.at
-        self._connections, self._gaps = look.connections, look.gaps
+        self._accepted_at = moment if look.accepted != self._accepted else self._accepted_at
+        self._connections, self._accepted, self._gaps = look.connections, look.accepted, look.gaps
 
     def _add_end(self, end: JobEnd) -> None:
         self.timeline.now, self._taken, self._output, self._end = end.at, end.taken, end.output, end
@@ -235,6 +252,7 @@ class Tracker:
             parent, rank = self.processes.get(process.seen.ppid), process.seen.rank
             if parent:
                 parent.pace.note_work(process.last_computed())
+                parent.note_departure(process)
             if rank is not None and process.seen.python and not (parent and parent.seen.rank == rank):
                 self._lost_ranks[rank] = self.timeline.now
             if not self._end:  # The report on a job that has ended shows its processes as they last were.
@@ -252,4 +270,4 @@ class Tracker:
         if status is None and any(kill.pid == self.root and kill.for_memory == "yes" for kill in snapshot.kills):
             status = KILLED
         root = replace(root, command=root.command or self._command)
-        return replace(snapshot, processes=(root, *others), status=status, ended=True)
+        return replace(snapshot, processes=(root, *others), status=status, ended=True, leftovers=self._leftovers)

@@ -45,12 +45,14 @@ def match_scope_of(waits: Waits, start: Vertex, ring: list[Node], quiet: float) 
         nodes=list(
             dict.fromkeys([*awaited, *dependencies.nodes, *beside, *_threads_of_exiting_processes(waits, awaited)])
         ),
-        awaited=set(awaited),
+        awaited={node for node in awaited if not node.polls_tasks},  # How a caller polls explains nothing.
         ring=ring,
         events=[
             event
             for event in job.snapshot.history
-            if event.pid in pids or (event.kind in ("death", "termination") and event.parent in pids)
+            if event.pid in pids
+            or (event.kind in ("death", "termination") and event.parent in pids)
+            or event.kind in ("printed-error", "dropped-item")  # Any of the job's processes may have printed it.
         ],
         recent=quiet + job.snapshot.stall + RECENT_MARGIN,
         ranks=ranks.summary(world),

@@ -1,6 +1,7 @@
 """The work that a server has in hand, and the thread that keeps it waiting. docs/servers.md explains the rules."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from hangdoc.diagnose.verdict.progress import youngest
 from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.snapshot import Clients
 
+LONGEST_GAP = 1.5
+"""A server's looks are at most this many times `--stall` apart, so that a jam is reported within twice that."""
 DEATHS = ("death", "thread-exception", "task-exception")
 
 
@@ -40,12 +43,13 @@ class Jam(NamedTuple):
 
 class WorkInHand:
     def __init__(self, inquiry: Inquiry, rested: float = 0.0) -> None:
-        """`rested` is for how long the whole job has been idle, and so its tasks unchanged."""
+        """`rested` is for how long the whole job has been idle."""
         self._inquiry, self.job, self._rested = inquiry, inquiry.job, rested
         self._stall = self.job.snapshot.stall
         self.requests = [node for node in (*self.job.nodes, *self.job.tasks) if _is_handler(node)]
         """The handlers that have begun, those of streams among them."""
         self._clients = {pid: each.clients for pid, each in self.job.processes.items() if each.clients}
+        self._unanswered_for = max((each.oldest for each in self._clients.values()), default=0.0)
         self.fronts = {*self._clients, *(node.pid for node in self.requests)}
         """The processes that take requests."""
 
@@ -55,7 +59,7 @@ class WorkInHand:
     def count(self) -> int:
         """How many requests wait for their answer. A stream has had one."""
         due = [node for node in self.requests if not _is_stream(node)]
-        begun = max(sum(node.task.alike for node in due if node.task), sum(not node.task for node in due))
+        begun = max(_how_many(due, tasks=True), _how_many(due, tasks=False))
         clients = self._clients.values()
         # A WebSocket on which the client spoke last looks unanswered.
         unanswered = sum(each.unanswered for each in clients) if len(due) == len(self.requests) else 0
@@ -65,7 +69,7 @@ class WorkInHand:
     def oldest(self) -> float:
         """Seconds for which the oldest of them is known to have waited."""
         ages = [self._quiet(node) for node in self.requests if not _is_stream(node)]
-        return max([*ages, *(each.oldest for each in self._clients.values())], default=0.0) if self.count else 0.0
+        return max([*ages, self._unanswered_for]) if self.count else 0.0
 
     @cached_property
     def overdue(self) -> bool:
@@ -80,31 +84,50 @@ class WorkInHand:
 
     @cached_property
     def ripe_in(self) -> float:
-        """Seconds until the request that has waited longest will have waited for `--stall`."""
-        return self._stall - self.oldest if self.oldest >= SAMPLING_LAG else math.inf
+        """Seconds until another look is worth its cost, as when a request will have waited for `--stall`."""
+        if not self.count:
+            may_serve = not self.job.has_pace and any(each.listens for each in self.job.processes.values())
+            return LONGEST_GAP * self._stall if may_serve else math.inf
+        held = [each.quiet for each in (*self._held_handlers, *self._held_beside)]
+        left = [self._stall - age for age in (self.oldest, *held) if SAMPLING_LAG <= age < self._stall]
+        return min([*left, self._stall / 2 if held and self.overdue and not self.jam else LONGEST_GAP * self._stall])
 
     # Who works
 
     @cached_property
     def computing(self) -> list[Node]:
         own = (node for node in self.job.nodes if not (node.in_background or "awaits-message" in node.roles))
-        return [n for n in own if self._is_recent(n.thread.activity.computed) and not n.thread.activity.spinning]
+        recent = (node for node in own if self._is_recent(self._dated(node, node.thread.activity.computed)))
+        return [node for node in recent if not node.thread.activity.spinning]
 
     @cached_property
     def _working(self) -> set[int]:
         """The processes in which requests are being served. Health checks are too light and too quick to show."""
-        found = {node.pid for node in self.computing}
-        found.update(pid for pid, each in self._clients.items() if self._is_recent(each.served))
+        return self._answering | {node.pid for node in self.computing}
+
+    @cached_property
+    def _answering(self) -> set[int]:
+        """Those of them that do more than compute, as a process does that only prepares requests for the queue."""
+        found = {pid for pid, each in self._clients.items() if self._is_recent(each.served)}
         found.update(pid for pid in self.job.processes if self._device_works(pid))
-        for node in (*self.requests, *self._on_errands):
-            end, state = far_end(self.job, node)
-            activity = end.thread.activity
-            # One that has only just come to its wait may be one more request that joins the queue.
-            goes_on = self._is_recent(end.last_progress) and (activity.here_for or math.inf) > (end.last_progress or 0)
-            sleeps = state is Posture.SLEEPS and bool(end.stack.users) and not _is_stream(node)
-            if state is Posture.WORKS or sleeps or (goes_on and activity.here_for != 0 and state > Posture.LISTENS):
-                found.add(node.pid)
+        errands = (node for node in self._others if node.pid in self.fronts and _is_on_errand(node))
+        found.update(node.pid for node in (*self.requests, *errands) if self._goes_on(node))
         return found
+
+    def _goes_on(self, node: Node) -> bool:
+        end, state = far_end(self.job, node)
+        if state is Posture.SLEEPS:
+            return bool(end.stack.users) and not (_is_stream(node) or end.thread.activity.rests_here)
+        # One that has only just come to its wait may be one more request that joins the queue.
+        moved, here_for = self._dated(end, end.last_progress), end.thread.activity.here_for
+        moves_in_place = moved is not None and moved < min(self._stall, math.inf if here_for is None else here_for)
+        return state is Posture.WORKS or (state > Posture.LISTENS and moves_in_place)
+
+    @cached_property
+    def _results_may_come(self) -> bool:
+        """Whether a thread that may serve the requests goes on, though too lightly to count as computing."""
+        serving = (node for node in self._others if self._may_serve(node, self.oldest))
+        return any(map(self._steps, self._engines)) or any(map(self._goes_on, serving))
 
     def _device_works(self, pid: int) -> bool:
         main = self.job.main(pid)
@@ -113,9 +136,10 @@ class WorkInHand:
         return not (self.job.has_idle_device(pid) or Evidence(self._inquiry, main).missing_peer)
 
     @cached_property
-    def _on_errands(self) -> list[Node]:
-        """The threads in which a pool runs the user's code beside an event loop, as for a handler."""
-        return [node for pid in self.fronts for node in self.job.living[pid] if _is_on_errand(node)]
+    def _others(self) -> list[Node]:
+        """The Python threads that are in no handler."""
+        threads = (node for node in self.job.nodes if node.stack.has_python and node.thread.tid)
+        return [node for node in threads if not _is_handler(node)] if self.fronts else []
 
     # Who is held up
 
@@ -130,12 +154,18 @@ class WorkInHand:
             found = [
                 each for each in found if each.posture >= Posture.AWAITS_OUTSIDE and self._surely_serves(each.node)
             ]
+        elif self._results_may_come:
+            found = [each for each in found if each.posture not in (Posture.LISTENS, Posture.AWAITS_OTHERS)]
         if not found:
             return None
         held = max(found, key=self._nearness_to_cause)
         node, is_handler = held.node, _is_handler(held.node)
         stops_process = node.is_main or (is_handler and self._is_full(node.pid))
-        others_go_on = bool(self._working) or (node.pid in self.fronts and not stops_process and self._has_room(node))
+        others_go_on = bool(self._working) or (
+            node.pid in self.fronts and not stops_process and self._has_room(node, found)
+        )
+        if node.pid not in self.fronts and self.count > 1 and self._working <= self.fronts - self._answering:
+            others_go_on = False
         is_replaced = node.pid not in self._working and self._is_replaced(node.pid, found)
         others_go_on = others_go_on and not is_replaced
         polls = held.posture is Posture.SLEEPS
@@ -161,35 +191,45 @@ class WorkInHand:
     @cached_property
     def _held_beside(self) -> list[Held]:
         """The other Python threads that wait somewhere else than where they are known to rest."""
-        others = (node for node in self.job.nodes if node.stack.has_python and node.thread.tid and self.fronts)
-        held = (self._held(node) for node in others if not _is_handler(node))
-        return [each for each in held if self._is_away_from_rest(each)]
+        return list(filter(self._is_away_from_rest, map(self._held, self._others)))
 
     def _is_away_from_rest(self, held: Held) -> bool:
         node, rests_here = held.node, held.node.thread.activity.rests_here
         if held.posture is Posture.LOST or rests_here:
             return held.posture is Posture.LOST
+        if held.posture is Posture.SPINS:  # So do many engines while they are idle.
+            return rests_here is False or _is_on_errand(node)
         if held.posture is Posture.LISTENS and not held.end.wait.timed:
-            if _is_on_errand(node):
+            if _is_on_errand(node) and node.pid in self.fronts:
                 return node.thread.borrows
-            in_users_step = self._is_engine(node) and bool(node.stack.users and node.stack.callers)
+            in_users_step = node.pid not in self.above and bool(node.stack.users and node.stack.callers)
             return rests_here is False or in_users_step or (node.is_main and node.pid in self._bereaved(held.quiet))
         return held.posture > Posture.LISTENS
 
     def _held_engines(self) -> Iterator[Held]:
         """Yield those of them that the requests may be waiting for. Beside a long poll any thread may be idle."""
         untimed = [node for node in self.requests if not (_is_stream(node) or node.wait.timed)]
-        waited = max(map(self._quiet, untimed), default=0.0)
-        waited = max(waited, self.oldest) if untimed else 0.0
+        waited = self.oldest if untimed else 0.0
         for each in self._held_beside:
-            node, activity = each.node, each.node.thread.activity
-            is_newer = not node.is_main and (activity.here_for or self.job.snapshot.observed) <= waited + SAMPLING_LAG
-            is_awaited = waited >= self._stall and (self._is_engine(node) or is_newer)
-            if each.posture is Posture.LOST or activity.rests_here is False or is_awaited:
+            # In a framework that has no roles, the user's code that it has called stands in for the handler.
+            is_handler = not self.requests and _was_called(each.node)
+            if each.posture is Posture.LOST or self._may_serve(each.node, self.oldest if is_handler else waited):
                 yield each
-        # A loop that only sleeps may be a slow start or one long request, so others must have piled up behind it.
         if waited >= self._stall and self.count > 1 and not any(map(self._moves, self._engines)):
-            yield from (Held(node, node, Posture.SLEEPS, self._quiet(node)) for node in self.pollers)
+            # A loop that only sleeps may be a slow start or one long request. One that is stuck takes more in.
+            polling = (Held(node, node, Posture.SLEEPS, self._quiet(node)) for node in self.pollers)
+            yield from (
+                each for each in polling if youngest((each.node.thread.activity.read, each.quiet)) != each.quiet
+            )
+
+    def _may_serve(self, node: Node, waited: float) -> bool:
+        """Return whether a request that has waited for so long may have brought this thread to where it is."""
+        activity = node.thread.activity
+        if activity.rests_here is not None:
+            return not activity.rests_here
+        here_for = self.job.snapshot.observed if activity.here_for is None else activity.here_for
+        is_newer = not node.is_main and here_for <= waited + SAMPLING_LAG
+        return waited >= self._stall and (self._is_engine(node) or is_newer)
 
     @cached_property
     def pollers(self) -> list[Node]:
@@ -198,8 +238,11 @@ class WorkInHand:
         return [node for node in asleep if not (node.thread.activity.rests_here or has_slept(node, SAMPLING_LAG))]
 
     def _moves(self, engine: Node) -> bool:
+        return self._quiet(engine) < self._stall or self._steps(engine)
+
+    def _steps(self, engine: Node) -> bool:
         pace = engine.process.pace
-        return self._is_recent(engine.last_progress) or bool(pace and (pace.goes_on or pace.since_work < self._stall))
+        return bool(pace and (pace.goes_on or pace.since_work < self._stall))
 
     @cached_property
     def _engines(self) -> list[Node]:
@@ -234,11 +277,13 @@ class WorkInHand:
         own, clients = [node for node in self.requests if node.pid == pid], self._clients.get(pid, Clients())
         return not any(node.task for node in own) and clients.queued + clients.unanswered > len(own) + 1
 
-    def _has_room(self, node: Node) -> bool:
+    def _has_room(self, node: Node, stuck: list[Held]) -> bool:
         """Return whether only one request waits, in a process that others keep reaching."""
-        waiting = (each for each in self.requests if not _is_stream(each) and self._quiet(each) >= self._stall)
-        has_traffic = any(self._is_recent(each.last_progress) for each in self.job.living[node.pid])
-        return has_traffic and sum(each.task.alike if each.task else 1 for each in waiting) < 2
+        waiting = [each for each in self.requests if not _is_stream(each) and self._quiet(each) >= self._stall]
+        count = _how_many(waiting, tasks=True) + _how_many(waiting, tasks=False) if self.requests else len(stuck)
+        moves = (each.last_progress for each in self.job.living[node.pid])
+        has_traffic = any(map(self._is_recent, (self.job.snapshot.since_connection, *moves)))
+        return has_traffic and count < 2
 
     def _is_replaced(self, pid: int, stuck: list[Held]) -> bool:
         parent = self.job.processes[pid].ppid
@@ -258,10 +303,16 @@ class WorkInHand:
         """Return the seconds for which a thread has made no progress, or not come round if its wait has a timeout."""
         if node.task:
             unchanged = node.task.unchanged_for
-            return max(self._rested, unchanged + node.process.tasks_age * (unchanged >= self._stall))
+            # Where nothing can end the wait, it does not matter that the task may be younger than the job's rest.
+            rested = self._rested if self._rested and far_end(self.job, node)[1] is Posture.LOST else 0.0
+            return max(rested, unchanged + node.process.tasks_age * (unchanged >= self._stall))
         came_round = node.thread.activity.ran if node.wait.timed and node.wait.kind != "sleep" else None
         age = youngest((node.last_progress, came_round))
-        return self.job.snapshot.observed if age is None else age
+        return self._dated(node, self.job.snapshot.observed if age is None else age) or 0.0
+
+    def _dated(self, node: Node, age: float | None) -> float | None:
+        """A look dates what it finds to its own moment. The scheduler knows better, as far as a socket bears it out."""
+        return None if age is None else max(age, min(node.thread.activity.blocked_for or 0.0, self._unanswered_for))
 
     def _is_recent(self, age: float | None) -> bool:
         return age is not None and age < self._stall
@@ -275,5 +326,19 @@ def _is_stream(node: Node) -> bool:
     return "stream" in node.roles and "call" not in node.roles
 
 
+def _how_many(handlers: list[Node], tasks: bool) -> int:
+    """Count the tasks among these, or the threads. Each middleware may start one more task for the same request."""
+    kinds: Counter[str] = Counter()
+    for node in handlers:
+        if tasks and node.task:
+            kinds[node.stack.labels[-1]] += node.task.alike
+    return max(kinds.values(), default=0) if tasks else sum(not node.task for node in handlers)
+
+
+def _was_called(node: Node) -> bool:
+    """Return whether a pool or a library has called the user's code that it is in."""
+    return bool(node.stack.users) and ("task" in node.roles or bool(node.stack.callers))
+
+
 def _is_on_errand(node: Node) -> bool:
-    return not node.is_main and bool(node.stack.users) and ("task" in node.roles or bool(node.stack.callers))
+    return not node.is_main and _was_called(node)
