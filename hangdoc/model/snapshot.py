@@ -321,7 +321,7 @@ class Pace(Record, frozen=True):
     open_ended: bool = False
     """Whether that loop has no end of its own, or is a library's and counts no steps."""
     awaited_outside: bool = False
-    """Whether the loop has been seen to wait for input from outside the job."""
+    """Whether it has been seen to wait for input from outside the job, since its steps became slower."""
     rank: int | None = None
     """The value of a variable named `rank` around the loop."""
 

@@ -50,7 +50,7 @@ class TrackedPace:
         self.samples = TrackedSamples()
         self._loops: dict[tuple[str, int], LoopTimes] = {}
         self._loop_times, self._loop, self._open_ended = LoopTimes(stall), 0, False
-        self._awaited_outside = False
+        self._awaited_outside_at = -1.0
         self._rank: int | None = None
 
     @property
@@ -85,8 +85,8 @@ class TrackedPace:
 
     def note_wait(self, wait: Wait) -> None:
         """Take the main thread's wait at a look."""
-        if self._rises and self._in_loop and wait.kind in ("read", "poll"):
-            self._awaited_outside |= any(channel.outside for channel in wait.channels)
+        if wait.kind in ("read", "poll") and any(channel.outside for channel in wait.channels):
+            self._awaited_outside_at = self._timeline.now
 
     def note_computing(self) -> None:
         self._computed_at = self._timeline.now
@@ -126,7 +126,7 @@ class TrackedPace:
             slowdown=self._slowdown(),
             loop=self._loop,
             open_ended=self._open_ended,
-            awaited_outside=self._awaited_outside,
+            awaited_outside=self.slower_since is not None and self._awaited_outside_at > self.slower_since,
             rank=self._rank,
         )
 

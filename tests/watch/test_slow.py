@@ -119,6 +119,16 @@ def test_a_healthy_job_is_not_slow(jobs, name):
     assert (status(job), reports(jobs)) == (0, []), job.output
 
 
+def test_a_consumer_whose_messages_have_become_rare_is_not_slow(jobs):
+    feeder = "import time\nfor n in range(230):\n    time.sleep(0.02 if n < 200 else 0.25)\n    print(n, flush=True)"
+    consumer = "import sys\nfor n, message in enumerate(sys.stdin):\n    pass"
+    pipeline = '"$1" "$2" | "$0" run --stall 0.5 -- "$1" "$3"'
+    scripts = jobs.script(feeder, "feeder.py"), jobs.script(consumer, "consumer.py")
+    job = jobs.start("sh", "-c", pipeline, HANGDOC, sys.executable, *scripts)
+
+    assert (status(job), reports(jobs)) == (0, []), job.output
+
+
 def test_computing_without_end_is_told_with_its_line(jobs):
     source = """
         import hashlib

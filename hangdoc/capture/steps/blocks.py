@@ -13,7 +13,7 @@ HEADER = re.compile(r"\s*(?:async\s+)?(for|while|except|def|class)\b")
 NO_STATEMENT = re.compile(r"\s*($|[#)\]}])")
 WAY_OUT = re.compile(r"^[^#]*\b(break|return)\b", re.MULTILINE)
 OVER_A_RANGE = re.compile(r"range\(")
-WITHOUT_END = re.compile(r"\b(iter|count)\(")
+WITHOUT_END = re.compile(r"\b(iter|count)\(|while (True|1)\b")
 
 
 class Block(NamedTuple):
@@ -32,12 +32,16 @@ class Block(NamedTuple):
         """Whether it is a loop such as that over epochs, which goes on to a known end."""
         return self.keyword == "for" and bool(OVER_A_RANGE.search(self.header))
 
+    @property
+    def is_endless(self) -> bool:
+        return bool(WITHOUT_END.search(self.header))
+
     def names(self, variable: str) -> bool:
         return variable in re.findall(r"\w+", self.header)
 
     def ends_by(self, counter: str) -> bool:
-        """Return whether the loop runs out, or tests this counter."""
-        return not WITHOUT_END.search(self.header) if self.keyword == "for" else self.names(counter)
+        """Return whether the loop goes over something, or tests this counter."""
+        return self.keyword == "for" or self.names(counter)
 
 
 def blocks_around(pid: int, file: str, line: int) -> list[Block] | None:

@@ -168,9 +168,10 @@ class StepReader:
             for outer in range(depth, -1, -1):
                 file = stack.code(levels[outer]).file
                 if block := _own_loop(key, self._blocks(file, stack.line(levels[outer])) or []):
-                    counts_tasks = not is_users_file(file) and not OF_STEPS.search(key.name)
+                    # A framework's loop ends by a state of its own. Any other library's goes over tasks of all sizes.
+                    ends = block.ends_by(key.name) if is_users_file(file) else OF_STEPS.search(key.name)
                     loop = hash((_place(stack, levels[:outer]), block.lines.start)) & 0xFFFF_FFFF
-                    return replace(look, loop=loop, open_ended=counts_tasks or not block.ends_by(key.name))
+                    return replace(look, loop=loop, open_ended=block.is_endless or not ends)
         return look
 
     def _advances(self, stack: MainStack, levels: list[Level], now: float) -> bool:
