@@ -140,7 +140,7 @@ class TrackedPace:
     def _enter_loop(self, look: StepLook, loop: int) -> None:
         """Each loop has its own usual time, so that training is never compared with an evaluation or a preparation."""
         key = (look.counter, loop)
-        self._loop_times = self._loops[key] = self._loops.pop(key, None) or LoopTimes(self._stall)
+        self._loop_times = self._loops[key] = self._loops.pop(key, LoopTimes(self._stall))
         if len(self._loops) > MOST_LOOPS:
             del self._loops[next(iter(self._loops))]
         self._loop, self._open_ended, self._rank = loop, look.open_ended, look.rank

@@ -10,6 +10,7 @@ from tests.support.frameworks import OFFLINE
 from tests.support.jobs import HANGDOC, PROGRAMS, until
 from tests.support.pythons import VERSIONS, python, require_tensorflow
 from tests.support.watching import attach, environment_with, hangdoc, reports, run, run_python, status
+from tests.support.webhook import webhook
 
 SLOWS_DOWN = """
 import os, queue, time
@@ -71,8 +72,15 @@ def first_report(jobs, job):
     return reports(jobs)[0]
 
 
-def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs):
-    job = run_python(jobs, SLOWS_DOWN, "--stall", "0.5", "--kill-after", "1", "--record", "looks", "-v")
+@pytest.fixture
+def hook():
+    with webhook() as server:
+        yield server
+
+
+def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs, hook):
+    options = ("--stall", "0.5", "--kill-after", "1", "--record", "looks", "--notify", hook.url, "-v")
+    job = run_python(jobs, SLOWS_DOWN, *options)
     report = first_report(jobs, job)
     replayed = json.loads(hangdoc(jobs, "analyze", "--format", "json", "looks").stdout)
     until(lambda: job.output.count("verdict: slow") > 3, "more looks")
@@ -83,6 +91,8 @@ def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs):
     assert [each["verdict"] for each in reports(jobs)] == ["slow", "hung"]
     assert [(each["function"], each["line"]) for each in report["findings"][0]["culprits"]] == [("log_metrics", 7)]
     assert (replayed["findings"], replayed["time_spent"]) == (report["findings"], report["time_spent"])
+    until(lambda: len(hook.messages) > 1, "two messages")
+    assert sorted(message.split()[0] for message in hook.messages) == ["HUNG", "SLOW"]
     assert "A step before" in page
     assert "Time of a step" in page
 
@@ -151,6 +161,17 @@ def test_attach_says_where_a_working_jobs_time_goes(jobs, version):
 
     assert [row["where"].split()[0] for row in rows[:2]] == ["train", "load"]
     assert rows[0]["where"].endswith(":6)")
+
+
+@pytest.mark.heavy
+def test_a_crowded_processor_is_named(jobs):
+    pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable)
+    source = "for step in range(10**9):\n    sum(range(10**5))\n    if step == 3000: print('ready', flush=True)"
+    job = run(jobs, "--stall", "1", "--", *pinned, jobs.script(source)).says("ready")
+    for _ in range(12):
+        jobs.start(*pinned, "-c", "while True: pass")
+
+    assert "It waits for a processor" in first_report(jobs, job)["findings"][0]["summary"]
 
 
 def slow_down_and_check(jobs, job, part, steps=150):

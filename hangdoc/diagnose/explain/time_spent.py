@@ -58,17 +58,17 @@ def _slower_steps(process: Process, slowdown: Slowdown) -> Finding:
 
 def _straggler(straggler: Straggler) -> Finding:
     process, others = straggler.process, straggler.others
-    numbers = [each.rank if each.rank is not None else each.pace and each.pace.rank for each in (process, *others)]
-    known = [number for number in numbers if number is not None]
-    noun, numbered = ("rank", known) if len(set(known)) == len(numbers) else ("process", [])
-    own, *rest = numbered or [each.pid for each in (process, *others)]
+    everyone = (process, *others)
+    numbers = (each.pace.rank if each.rank is None and each.pace else each.rank for each in everyone)
+    known = list(dict.fromkeys(number for number in numbers if number is not None))
+    noun, (own, *rest) = ("rank", known) if len(known) == len(everyone) else ("process", [p.pid for p in everyone])
     waiters = f"{noun}{'s' if noun == 'rank' else 'es'} {spans(rest)} wait" if rest[1:] else f"{noun} {rest[0]} waits"
-    slowdown = next((each.pace.slowdown for each in (process, *others) if each.pace and each.pace.slowdown), None)
+    slowdown = next((each.pace.slowdown for each in everyone if each.pace and each.pace.slowdown), None)
     if slowdown and process.pace and not process.pace.slowdown:  # Its own reading is a moment behind the others'.
         process = replace(process, pace=replace(process.pace, slowdown=replace(slowdown, usual=None)))
     where, remedy, culprits = _cause(process, "its added time" if slowdown else "its time")
     held_up = f"{noun.capitalize()} {own} holds up the others: {waiters} for it {straggler.lost:.0%} of the time."
-    summary = " ".join(filter(None, (held_up, slowdown and _since(slowdown), where)))
+    summary = f"{held_up} {_since(slowdown)} {where}" if slowdown else f"{held_up} {where}"
     remedy = f"Compare that {noun}'s data, disk and machine with the others'. {remedy}"
     return Finding("straggler", FAMILY, "matched", summary, remedy, (), culprits)
 

@@ -35,7 +35,7 @@ def _lacks_native_stacks(process: Process) -> bool:
 
 def _leftover(judgement: Judgement, main: Node) -> Leftover:
     evidence, verdict = judgement.evidence, judgement.verdict
-    assert verdict not in ("exited", "unknown")
+    assert verdict not in ("slow", "exited", "unknown")
     is_stuck = judgement.is_stuck and _holds_at_any_stall(judgement)
     return Leftover(
         pid=main.pid,
