@@ -17,7 +17,7 @@ import os, queue, time
 def train_step():
     time.sleep(0.02)
 def log_metrics(step):
-    if step >= 150:
+    if os.path.exists("slow"):
         time.sleep(0.25)
 for step in range(10**6):
     train_step()
@@ -38,17 +38,20 @@ for step in range(10**6):
 """
 HEALTHY = {
     "another loop": """
-        import time
-        for i in range(150):
+        import os, time
+        for i in range(10**6):
             time.sleep(0.02)
+            if os.path.exists("slow"):
+                break
         for i in range(30):
             time.sleep(0.25)
     """,
     "fewer requests": """
         import os, time
         def next_request():
-            time.sleep(0.02 if handled < 150 else 0.25)
-            return handled < 180
+            is_quiet = os.path.exists("slow")
+            time.sleep(0.25 if is_quiet else 0.02)
+            return not is_quiet or time.time() < os.path.getmtime("slow") + 8
         handled = 0
         while next_request():
             handled += 1
@@ -72,6 +75,13 @@ def first_report(jobs, job):
     return reports(jobs)[0]
 
 
+def slow_down_once_watched(jobs, job):
+    """The job must run under `-v`. By its fifth look, the usual time of its steps is known."""
+    until(lambda: job.output.count("verdict:") >= 5, "some looks")
+    (jobs.folder / "slow").touch()
+    return job
+
+
 @pytest.fixture
 def hook():
     with webhook() as server:
@@ -80,7 +90,7 @@ def hook():
 
 def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs, hook):
     options = ("--stall", "0.5", "--kill-after", "1", "--record", "looks", "--notify", hook.url, "-v")
-    job = run_python(jobs, SLOWS_DOWN, *options)
+    job = slow_down_once_watched(jobs, run_python(jobs, SLOWS_DOWN, *options))
     report = first_report(jobs, job)
     replayed = json.loads(hangdoc(jobs, "analyze", "--format", "json", "looks").stdout)
     until(lambda: job.output.count("verdict: slow") > 3, "more looks")
@@ -99,16 +109,16 @@ def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs, ho
 
 def test_steps_are_followed_while_their_variable_is_unset(jobs):
     source = """
-        import time
+        import os, time
         class Loop:
             done = 0
             def fetch(self):
-                if self.done >= 200:
+                if os.path.exists("slow"):
                     time.sleep(0.3)
                 return self.done
             def advance(self):
                 batch_idx = self.fetch()
-                if batch_idx < 200:
+                if not os.path.exists("slow"):
                     time.sleep(0.02)
             def run(self):
                 while self.done < 10**6:
@@ -116,7 +126,7 @@ def test_steps_are_followed_while_their_variable_is_unset(jobs):
                     self.done += 1
         Loop().run()
     """
-    report = first_report(jobs, run_python(jobs, source, "--stall", "0.5"))
+    report = first_report(jobs, slow_down_once_watched(jobs, run_python(jobs, source, "--stall", "0.5", "-v")))
 
     assert (report["verdict"], report["findings"][0]["culprits"][0]["function"]) == ("slow", "fetch")
     assert report["processes"][0]["pace"]["counter"] == "batch_idx"
@@ -124,17 +134,25 @@ def test_steps_are_followed_while_their_variable_is_unset(jobs):
 
 @pytest.mark.parametrize("name", HEALTHY)
 def test_a_healthy_job_is_not_slow(jobs, name):
-    job = run_python(jobs, HEALTHY[name], "--stall", "0.2" if name == "varied places" else "0.5")
+    job = run_python(jobs, HEALTHY[name], "--stall", "0.2" if name == "varied places" else "0.5", "-v")
+    if name != "varied places":
+        slow_down_once_watched(jobs, job)
 
     assert (status(job), reports(jobs)) == (0, []), job.output
 
 
 def test_a_consumer_whose_messages_have_become_rare_is_not_slow(jobs):
-    feeder = "import time\nfor n in range(230):\n    time.sleep(0.02 if n < 200 else 0.25)\n    print(n, flush=True)"
+    feeder = """
+        import os, time
+        while not os.path.exists("slow"):
+            print(time.sleep(0.02), flush=True)
+        for _ in range(30):
+            print(time.sleep(0.25), flush=True)
+    """
     consumer = "import sys\nfor n, message in enumerate(sys.stdin):\n    pass"
-    pipeline = '"$1" "$2" | "$0" run --stall 0.5 -- "$1" "$3"'
+    pipeline = '"$1" "$2" | "$0" run -v --stall 0.5 -- "$1" "$3"'
     scripts = jobs.script(feeder, "feeder.py"), jobs.script(consumer, "consumer.py")
-    job = jobs.start("sh", "-c", pipeline, HANGDOC, sys.executable, *scripts)
+    job = slow_down_once_watched(jobs, jobs.start("sh", "-c", pipeline, HANGDOC, sys.executable, *scripts))
 
     assert (status(job), reports(jobs)) == (0, []), job.output
 
@@ -166,8 +184,8 @@ def test_attach_says_where_a_working_jobs_time_goes(jobs, version):
 @pytest.mark.heavy
 def test_a_crowded_processor_is_named(jobs):
     pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable)
-    source = "for step in range(10**9):\n    sum(range(10**5))\n    if step == 3000: print('ready', flush=True)"
-    job = run(jobs, "--stall", "1", "--", *pinned, jobs.script(source)).says("ready")
+    source = "for step in range(10**9):\n    sum(range(10**5))"
+    job = slow_down_once_watched(jobs, run(jobs, "--stall", "1", "-v", "--", *pinned, jobs.script(source)))
     for _ in range(12):
         jobs.start(*pinned, "-c", "while True: pass")
 
