@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import pairwise
 from typing import NamedTuple
 
 from hangdoc.model.look import StepLook
@@ -154,6 +155,9 @@ class TrackedPace:
         self._counter, self._steps = look.counter, 0
         self._rises.clear()
         self._times = [each for each in self._times if each[0] < self._stepped_at]
+        # What it counted before it last began again may have been another loop.
+        falls = (at for (_, before), (at, number) in pairwise(look.earlier) if number < before)
+        self._loop_times.ignore_until(max(falls, default=0))
         for at, number in later:
             self._note_step(at, number)
 

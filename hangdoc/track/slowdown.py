@@ -43,7 +43,7 @@ def _step_time(stretches: Sequence[Stretch]) -> float:
 class LoopTimes:
     def __init__(self, stall: float) -> None:
         self._stall, self._while = stall, SLOW_FOR * stall
-        self._open = Stretch(0, 0.0)
+        self._open, self._noted_at = Stretch(0, 0.0), 0.0
         self._usual: deque[Stretch] = deque(maxlen=MOST_STRETCHES)
         self._slower: deque[Stretch] = deque(maxlen=MOST_STRETCHES)
         self.before = math.inf
@@ -60,8 +60,14 @@ class LoopTimes:
     def after(self) -> float:
         return _step_time(self._slower)
 
+    def ignore_until(self, moment: float) -> None:
+        self._noted_at = max(self._noted_at, moment)
+
     def note(self, at: float, number: int, steps: int, seconds: float) -> None:
         """Take the steps that have ended since the last reading. `number` is the counter's value now."""
+        if at <= self._noted_at:
+            return
+        self._noted_at = at
         stretch = self._open = Stretch(self._open.steps + steps, self._open.seconds + seconds)
         if stretch.seconds < self._while / STRETCHES_IN_A_WHILE:
             return

@@ -36,16 +36,18 @@ for step in range(10**6):
     load()
     train()
 """
+TWO_LOOPS = """
+import os, time
+for {0} in range(10**6):
+    time.sleep(0.02)
+    if os.path.exists("slow"):
+        break
+for {0} in range(30):
+    time.sleep(0.25)
+"""
 HEALTHY = {
-    "another loop": """
-        import os, time
-        for i in range(10**6):
-            time.sleep(0.02)
-            if os.path.exists("slow"):
-                break
-        for i in range(30):
-            time.sleep(0.25)
-    """,
+    "another loop": TWO_LOOPS.format("step"),
+    "a loop after one that polls": TWO_LOOPS.format("i"),
     "fewer requests": """
         import os, time
         def next_request():
