@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 
 from hangdoc.capture.clock import Clock
 from hangdoc.capture.gpu.holders import other_holders
+from hangdoc.capture.gpu.job_cards import JobCards
 from hangdoc.capture.gpu.nvml import Gpus, GpuSource
 from hangdoc.capture.hook_pipe import HookPipe
 from hangdoc.capture.kill_counts import KillCounter
@@ -80,7 +81,7 @@ class Observer:
         self.processes: dict[int, ObservedProcess] = {}
         self._own_gpus = Gpus()
         self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
-        self._cards_used: set[int] = set()
+        self._cards = JobCards()
         self._hook = None if hook_pipe is None else HookPipe(hook_pipe)
         self._kills = KillCounter(tree.root.pid, launched=hook_pipe is not None)
         self._steps, self._sampler = JobSteps(), Sampler()
@@ -156,7 +157,8 @@ class Observer:
 
     def gpu_use(self, pids: Collection[int]) -> GpuUse:
         sample = self.gpus.sample()
-        self._cards_used |= {card for card, held in enumerate(sample.by_card if sample else ()) if held.keys() & pids}
+        if sample:
+            self._cards.note(sample.by_card, pids)
         return GpuUse(
             busy={pid: sample.is_busy(pid) if sample else None for pid in pids},
             used_bytes={pid: sample.memory_of(pid) if sample else None for pid in pids},
@@ -167,12 +169,12 @@ class Observer:
     def gpu_holders(self, own: Collection[int]) -> tuple[GpuHolder, ...]:
         """Return the processes, other than these, that hold memory on the job's GPUs."""
         sample = self.gpus.sample()
-        return other_holders(sample, own, self._cards_used) if sample else ()
+        return other_holders(sample, own, self._cards.used) if sample else ()
 
     def driver_log(self) -> DriverLog:
         from hangdoc.capture.gpu.driver_log import driver_log
 
-        return driver_log(self.tree.root)
+        return driver_log(self.tree.root, self._cards)
 
     def collectives(self, pid: int) -> CollectiveLook | None:
         from hangdoc.capture.flight_recorder import read_collectives

@@ -11,9 +11,9 @@ def other_holders(sample: GpuSample, own: Collection[int], cards: Collection[int
     """Return them, the largest first. `cards` are those that the job was seen on; with none, every card counts."""
     found = [
         _holder(pid, card, size)
-        for card, held in enumerate(sample.by_card)
+        for card, users in enumerate(sample.by_card)
         if card in cards or not cards
-        for pid, size in held.items()
+        for pid, size in (users.held or {}).items()
         if size and pid not in own
     ]
     return tuple(sorted(found, key=lambda holder: -holder.bytes))

@@ -23,6 +23,13 @@ TIME_TO_DIE = 0.2
 OVERLAP = 1.0
 
 
+class CardUsers(NamedTuple):
+    address: str
+    """Its place on the PCI bus as an Xid error gives it, or "" if the card could not be read."""
+    held: Mapping[int, int | None] | None
+    """The bytes that each PID holds on it. The driver may give no sizes, or no list at all."""
+
+
 class GpuSample(NamedTuple):
     busy: dict[int, bool | None]
     memory: dict[int, int]
@@ -31,8 +38,7 @@ class GpuSample(NamedTuple):
     all_idle: bool = False
     listed: Mapping[int, int] = MappingProxyType({})
     """The bytes of GPU memory that each PID holds by the driver's account, even if that process no longer exists."""
-    by_card: tuple[Mapping[int, int | None], ...] = ()
-    """The same for each card, with None where the driver gives no size."""
+    by_card: tuple[CardUsers, ...] = ()
 
     def is_busy(self, pid: int) -> bool | None:
         """Return whether the process has used a GPU since the previous sample, or None if that cannot be told."""
@@ -54,6 +60,7 @@ class _Reading(msgspec.Struct):
     """What the reader reports about one card. A figure that it could not read is None."""
 
     name: str = ""
+    address: str = ""
     used: int = 0
     total: int = 0
     utilisation: int | None = None
@@ -166,7 +173,8 @@ def _judge(answer: _Answer) -> GpuSample:
         for pid, size in (reading.memory or {}).items():
             if size is not None:
                 memory[pid] = memory.get(pid, 0) + size
-    own_memory, by_card = {pid: memory[pid] for pid in memory.keys() & ours}, tuple(r.memory or {} for r in readings)
+    own_memory = {pid: memory[pid] for pid in memory.keys() & ours}
+    by_card = tuple(CardUsers(reading.address, reading.memory) for reading in readings)
     return GpuSample(busy, own_memory, cards, answer.driver, all_idle, memory, by_card)
 
 
