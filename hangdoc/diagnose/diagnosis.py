@@ -12,6 +12,7 @@ from hangdoc.diagnose.explain import chain
 from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
 from hangdoc.diagnose.explain.causes import Causes, Explanation
 from hangdoc.diagnose.explain.requests import with_requests
+from hangdoc.diagnose.explain.time_spent import with_time_spent
 from hangdoc.diagnose.matching import fingerprint, wording
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.matching.match_scope import world_of
@@ -71,7 +72,7 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
         spared_by=spared_by(judgement) if judgement.verdict == "stalled" else "",
     )
     if judgement.verdict not in ALARMING:
-        return diagnosis
+        return with_time_spent(diagnosis, judgement)
     if not diagnosis.aside:
         # A server's own threads are what waits for the jam, and no bystanders of it.
         diagnosis = structs.replace(diagnosis, bystanders=() if judgement.jam else bystanders(judgement))

@@ -9,6 +9,7 @@ from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLo
 from hangdoc.model.reach import Handler, ProcessReach, Reach, union
 from hangdoc.model.snapshot import Alarm, Clients, Frame, Process, Thread
 from hangdoc.track.activity import ProcessActivity
+from hangdoc.track.computing import TrackedComputing
 from hangdoc.track.pace import TrackedPace
 from hangdoc.track.signs import Interval
 from hangdoc.track.tasks import TrackedTasks
@@ -17,10 +18,11 @@ from hangdoc.track.usage import Usage
 
 
 class TrackedProcess:
-    def __init__(self, new: NewProcess, host: str, timeline: Timeline, started_at: float | None) -> None:
+    def __init__(self, new: NewProcess, host: str, timeline: Timeline, started_at: float | None, stall: float) -> None:
         """`started_at` is None for a process that was there before the watch began."""
         self.started_at = started_at
-        self.tasks, self.pace = TrackedTasks(timeline), TrackedPace(timeline)
+        self.tasks, self.pace = TrackedTasks(timeline), TrackedPace(timeline, stall)
+        self._computing = TrackedComputing(timeline)
         self.collectives = CollectiveLook(new.pid, None)
         self.pid, self._host, self._timeline = new.pid, host, timeline
         self.usage = Usage(new.main, timeline)
@@ -57,6 +59,9 @@ class TrackedProcess:
             self._activity.update(look, interval._replace(traced=self._traced), ran_at)
         else:
             self._activity.start(look)
+        self._computing.note(look, interval.seconds if interval else 0, self.pace.worked_at)
+        for thread in look.process.threads[:1]:
+            self.pace.note_wait(thread.wait)
         self._traced = False
         files = {frame.file or "" for main in look.process.threads[:1] for frame in main.frames}
         if "<frozen importlib._bootstrap>" not in files:
@@ -174,6 +179,7 @@ class TrackedProcess:
             departures=tuple((name, self._timeline.age(at) or 0.0) for name, at in sorted(self._departures.items())),
             collectives=self.collectives.record,
             pace=self.pace.pace(curves),
+            profile=self.pace.profile(),
         )
 
     def _note_clients(self, before: Clients, now: Clients, seconds: float) -> None:
@@ -225,4 +231,5 @@ class TrackedProcess:
             daemon=past.daemon if past and thread.frames else thread.daemon,
             reach=self._reaches.get(thread.tid),
             sought=thread.tid in self._sought,
+            computing=self._computing.of(thread.tid),
         )

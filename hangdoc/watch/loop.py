@@ -34,6 +34,7 @@ class Watch:
         self._narrator = Narrator(examiner)
         self._glances = 0
         self._overdue: set[tuple[int, int]] = set()
+        self._slowed: set[int] = set()
         self._rhythms_at_look: object = None
         self._verdict: Verdict = "unknown"
         self._stalled_for = 0.0
@@ -41,7 +42,7 @@ class Watch:
     def run(self) -> bool:
         """Watch until the mode says to stop, or until hangdoc has ended the job. Return whether it has."""
         pause = 0.0
-        while self._mode.pause(pause):
+        while self._pause(pause):
             try:
                 if self._step():
                     return True
@@ -76,6 +77,18 @@ class Watch:
             self._mode.reporter.alert(incident)
         return step.action
 
+    def _pause(self, seconds: float) -> bool:
+        """Wait until the next pulse, and meanwhile sample the stacks of a slow job. Return whether to go on."""
+        end = time.monotonic() + seconds
+        try:
+            while (gap := self._examiner.next_sample_in()) < end - time.monotonic():
+                if not self._mode.pause(gap):
+                    return False
+                self._examiner.sample_densely()
+        except Exception as error:
+            self._mode.failed(error)
+        return self._mode.pause(max(0.0, end - time.monotonic()))
+
     def _see_to_leftovers(self, only_stuck: bool) -> bool:
         """Report what the job has left behind, and end what can never go on. Return whether there was a report."""
         examiner, reporter, left = self._examiner, self._mode.reporter, LeftoverExaminer(self._examiner)
@@ -103,9 +116,12 @@ class Watch:
         """Take a pulse, and look and act if that is due. Return whether the whole job was ended."""
         examiner, tracker = self._examiner, self._tracker
         examiner.pulse()
+        examiner.sample_rarely()
         now, urgent = tracker.timeline.now, tracker.take_news()
         overdue, known = tracker.overdue_steps(), self._overdue
         self._overdue, urgent = overdue, urgent or not overdue <= known
+        slowed = tracker.slowed()
+        self._slowed, urgent = slowed, urgent or not slowed <= self._slowed
         rhythms = tuple((pid, process.usage.rhythm) for pid, process in tracker.processes.items())
         must_look = self._notices.is_due() or bool(self._ranks and self._ranks.is_called())
         if not self._schedule.is_due(now, rhythms, urgent) and not must_look:

@@ -16,7 +16,7 @@ def possible_spinners(tracker: Tracker, assessment: Assessment) -> list[ThreadId
 
     if (serving := assessment.wanted.busy_beside_requests()) and all(map(may_spin, serving)):
         return serving[:MOST_PROBES]
-    if assessment.outline.verdict != "working" or not snapshot.observed:
+    if assessment.outline.verdict not in ("working", "slow") or not snapshot.observed:
         return []
     # Ranks that spin in step with each other are each judged alone, and the verdict is about one of them.
     ranks = filter(may_spin, ((pid, pid) for pid in assessment.wanted.own_ranks()))

@@ -13,6 +13,7 @@ HEADER = re.compile(r"\s*(?:async\s+)?(for|while|except|def|class)\b")
 NO_STATEMENT = re.compile(r"\s*($|[#)\]}])")
 WAY_OUT = re.compile(r"^[^#]*\b(break|return)\b", re.MULTILINE)
 OVER_A_RANGE = re.compile(r"range\(")
+WITHOUT_END = re.compile(r"\b(iter|count)\(|while (True|1)\b")
 
 
 class Block(NamedTuple):
@@ -30,6 +31,17 @@ class Block(NamedTuple):
     def counts_rounds(self) -> bool:
         """Whether it is a loop such as that over epochs, which goes on to a known end."""
         return self.keyword == "for" and bool(OVER_A_RANGE.search(self.header))
+
+    @property
+    def is_endless(self) -> bool:
+        return bool(WITHOUT_END.search(self.header))
+
+    def names(self, variable: str) -> bool:
+        return variable in re.findall(r"\w+", self.header)
+
+    def ends_by(self, counter: str) -> bool:
+        """Return whether the loop goes over something, or tests this counter."""
+        return self.keyword == "for" or self.names(counter)
 
 
 def blocks_around(pid: int, file: str, line: int) -> list[Block] | None:

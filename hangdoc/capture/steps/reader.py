@@ -6,9 +6,20 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from hangdoc.capture.cpython.layouts import Layout
-from hangdoc.capture.steps.blocks import blocks_around
-from hangdoc.capture.steps.choice import BAR, COLLECTIVE, ENOUGH_RISES, Candidate, InnerState, likeliest_first
+from hangdoc.capture.steps.blocks import Block, blocks_around
+from hangdoc.capture.steps.choice import (
+    BAR,
+    COLLECTIVE,
+    ENOUGH_RISES,
+    OF_STEPS,
+    Candidate,
+    InnerState,
+    StandIn,
+    likeliest_first,
+)
 from hangdoc.capture.steps.counters import Key, Level, MainStack
 from hangdoc.libraries.source_files import is_users_file
 from hangdoc.linux.memory import Memory, Unreadable
@@ -86,6 +97,7 @@ class StepReader:
         self._blocks = lru_cache(maxsize=256)(partial(blocks_around, pid))
         self._candidates: dict[Key, Candidate] = {}
         self._step: Candidate | None = None
+        self._stand_in: StandIn | None = None
         self._loops: list[Loop] = []
         """The step's own loop, and then those over epochs that lie around it."""
         self._bar_loops = BarLoops()
@@ -110,7 +122,11 @@ class StepReader:
             levels = stack.levels()
             if bar:
                 self._bar_loops.note(bar, partial(self._all_loops, stack, levels))
-            return self._read(stack, levels, now, cpu, self._outside(bar))
+            step, before = self._step, self._step.value if self._step else 0
+            look = self._read(stack, levels, now, cpu, self._outside(bar))
+            if look and self._step and (self._step is not step or look.number < before):
+                return self._with_loop(look, self._step.key, stack, levels, bar)
+            return look
         except Unreadable:  # The stack changed under the reading, or the process has ended.
             return None
 
@@ -120,6 +136,8 @@ class StepReader:
         step, stepped = self._step, False
         if step:
             value = outside[step.key].value if step.key in outside else stack.counter(levels, step.key)
+            if self._stand_in:
+                value = self._stand_in.fill_in(value, step.value, partial(stack.counter, levels))
             stepped = value is not None and step.note(now, value, cpu)
             if stepped:
                 self._inner = InnerState()
@@ -141,6 +159,23 @@ class StepReader:
         if step.key == BAR and self._bar_loops.loops:
             goes_on = goes_on and _is_in(stack, levels, self._bar_loops.loops)
         return StepLook(self._pid, now, step.key.name, step.value, (), goes_on, _place(stack, levels), works, advances)
+
+    def _with_loop(
+        self, look: StepLook, key: Key, stack: MainStack, levels: list[Level], bar: tuple[int, int] | None
+    ) -> StepLook:
+        """Add which loop the counter is now that of. One name may count the steps of several, at other speeds."""
+        ranks = (each.value for each in self._candidates.values() if each.key.name == "rank" and not each.rises)
+        look = replace(look, loop=bar[1] if bar and key == BAR else 0, rank=next(ranks, None))
+        with suppress(Unreadable, StopIteration):
+            depth = next(depth for depth, level in enumerate(levels) if level.code == key.code)
+            for outer in range(depth, -1, -1):
+                file = stack.code(levels[outer]).file
+                if block := _own_loop(key, self._blocks(file, stack.line(levels[outer])) or []):
+                    # A framework's loop ends by a state of its own. Any other library's goes over tasks of all sizes.
+                    ends = block.ends_by(key.name) if is_users_file(file) else OF_STEPS.search(key.name)
+                    loop = hash((_place(stack, levels[:outer]), block.lines.start)) & 0xFFFF_FFFF
+                    return replace(look, loop=loop, open_ended=block.is_endless or not ends)
+        return look
 
     def _advances(self, stack: MainStack, levels: list[Level], now: float) -> bool:
         """Return whether a loop inside the step has changed its state since the last search, as a rollout does."""
@@ -176,7 +211,10 @@ class StepReader:
                 changed.append(candidate)
         working = [each for each in changed if self._is_work(stack, levels, each)]
         self._in_vain = 0 if working else self._in_vain
+        step = self._step
         self._choose(stack, levels, working)
+        if self._step and (self._step is not step or (self._step in working and not self._stand_in)):
+            self._stand_in = StandIn.among(working, self._step)
         return bool(working)
 
     def _is_work(self, stack: MainStack, levels: list[Level], candidate: Candidate) -> bool:
@@ -219,6 +257,11 @@ class StepReader:
                 if block.is_loop:
                     loops.append(Loop(level.code, block.lines))
         return loops
+
+
+def _own_loop(key: Key, blocks: list[Block]) -> Block | None:
+    loops = [block for block in blocks if block.is_loop]
+    return next((loop for loop in loops if loop.names(key.name)), next(iter(loops), None))
 
 
 def _is_in(stack: MainStack, levels: list[Level], loops: list[Loop]) -> bool:

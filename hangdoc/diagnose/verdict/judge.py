@@ -12,6 +12,7 @@ from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
 from hangdoc.diagnose.verdict.graph import Group, Source, Vertex
 from hangdoc.diagnose.verdict.servers import Jam, WorkInHand
+from hangdoc.diagnose.verdict.slowness import Slowness
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
 
@@ -29,6 +30,7 @@ class Judgement:
     """Seconds until the verdict could turn graver with nothing happening in the job."""
     others_matter: bool = False
     """Beside a partial verdict, there is more than helpers and servers."""
+    slow_for: float = 0.0
     work: WorkInHand | None = None
     """The judgement of the whole job has this."""
     jam: Jam | None = None
@@ -69,6 +71,8 @@ def judge_job(inquiry: Inquiry) -> Judgement:
         judgement = _stuck_cell(judgement) or judgement
     aside = Aside(judgement.evidence, judgement.verdict, lambda node: judge_thread(inquiry, node).verdict)
     judgement = _with_rules_of_the_job(judgement, aside)
+    if judgement.verdict not in ALARMING:
+        judgement = _with_slowness(judgement, Slowness(judgement.evidence))
     about = set(judgement.pids)
     others = [unit for unit in units if unit.pids[0] not in about and not unit.is_stuck]
     changes_in = [unit.may_change_in for unit in (*units, *leaving, *children)]
@@ -110,6 +114,13 @@ def _with_rules_of_the_job(judgement: Judgement, aside: Aside) -> Judgement:
     if jam and not (rule.aside or jam.is_replaced):
         return found.about(judgement.evidence.job.roots[:1], partial=False)
     return found.about([stuck.pid])
+
+
+def _with_slowness(judgement: Judgement, slowness: Slowness) -> Judgement:
+    rule = next((rule for rule in table.OF_A_JOB_THAT_MOVES if rule.holds(slowness)), None)
+    if not rule:
+        return judgement
+    return replace(judgement, rule=rule, reason=rule.reason_for(slowness), slow_for=slowness.seconds)
 
 
 def _choose(units: list[Judgement], children: list[Judgement], leaving: list[Judgement]) -> Judgement:
