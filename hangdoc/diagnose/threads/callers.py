@@ -107,7 +107,7 @@ def _departures(job: "Job", client: "Node") -> Iterator[float | None]:
     """Yield the seconds since each of its workers left. Of one that no look has shown, only a death is known."""
     yield from (age for package, age in client.process.departures if pool_of(package) == client.awaits_workers)
     for event in job.snapshot.history:
-        if event.kind == "death" and event.parent == client.pid and not event.other_program:
+        if event.kind in ("death", "termination") and event.parent == client.pid and not event.other_program:
             yield event.age
 
 
