@@ -27,7 +27,7 @@ def outside_connections(pids: Collection[int], root: int) -> list[Connection]:
     found = []
     for pid in pids:
         names = [channel.name for channel in sharing.sockets(pid) if channel.kind == "socket" and channel.outside]
-        sockets = read_sockets(pid) if names else {}
+        sockets = read_sockets(pid, names) if names else {}
         here = f"{ranks.machine()} {procfs.link(f'/proc/{pid}/ns/net')} "
         store_port = procfs.environment(pid).get("MASTER_PORT")
         for name in names:

@@ -165,8 +165,7 @@ class Sharing:
     @cached_property
     def _ports(self) -> set[int]:
         """The TCP ports on which the job listens."""
-        own = (each for target, each in self._sockets.items() if each.listens and target in self._holders)
-        return {each.ends[0][1] for each in own if each.ends}
+        return {each.ends[0][1] for each in self._sockets.values() if each.listens and each.ends}
 
     @cached_property
     def _event_ids(self) -> dict[tuple[int, int], str | None]:
@@ -187,7 +186,9 @@ class Sharing:
     @cached_property
     def _sockets(self) -> dict[str, Socket]:
         namespaces = {procfs.link(f"/proc/{pid}/ns/net"): pid for pid in self.watched}
-        return {f"socket:[{inode}]": found for pid in namespaces.values() for inode, found in read_sockets(pid).items()}
+        own = [target for pid in self.watched for target in self.descriptors[pid].values()]
+        found = (each for pid in namespaces.values() for each in read_sockets(pid, own).items())
+        return {f"socket:[{inode}]": socket for inode, socket in found}
 
     @cached_property
     def _lock_holders(self) -> dict[tuple[str, ...], set[int]]:

@@ -4,6 +4,10 @@ packages: [ray]
 distributions: ray
 tracker: {repository: ray-project/ray, priority: 20, frames: '/ray/|!ray::'}
 
+roles:
+  # An actor's thread between two calls, which a controller's polling keeps waking.
+  messenger: [{at: '^_raylet\.so!boost::asio::detail::scheduler::do_run_one', wait: [futex]}]
+
 pool:
   name: Ray
   priority: 30

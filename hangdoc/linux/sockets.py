@@ -5,7 +5,7 @@ import os
 import socket
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -42,13 +42,17 @@ class Socket(NamedTuple):
     """Seconds since it last sent data, if it has. Both count in the kernel's ticks of up to 10 ms."""
 
 
-def read_sockets(pid: int) -> dict[int, Socket]:
-    """Every TCP and Unix socket of a process's network namespace, by inode; fewer where the kernel will not say."""
+def read_sockets(pid: int, names: Iterable[str]) -> dict[int, Socket]:
+    """Return the TCP and Unix sockets of a process's network that have these names in /proc, by inode.
+
+    There are fewer where the kernel will not say.
+    """
+    wanted = {int(name[len("socket:[") : -1]) for name in names if name.startswith("socket:[")}
     found: dict[int, Socket] = {}
     with suppress(OSError), _netlink_in_namespace_of(pid) as netlink:
         netlink.settimeout(2)
-        found.update(_tcp_sockets(netlink))
-        found.update(_unix_sockets(netlink))
+        found.update(_tcp_sockets(netlink, wanted))
+        found.update(each for each in _unix_sockets(netlink) if each[0] in wanted)
     return found
 
 
@@ -92,28 +96,36 @@ def _netlink_in_namespace_of(pid: int) -> socket.socket:
     return opened[0]
 
 
-def _tcp_sockets(netlink: socket.socket) -> Iterator[tuple[int, Socket]]:
+def _tcp_sockets(netlink: socket.socket, wanted: Container[int]) -> Iterator[tuple[int, Socket]]:
     inodes, rows = {}, []
     for family in (socket.AF_INET, socket.AF_INET6):
         request = struct.pack("=BBBxI48x", family, socket.IPPROTO_TCP, 1 << INET_DIAG_INFO - 1, STATES)
         for message in _dump(netlink, request):
-            state, port, peer_port, *addresses, queue, inode = INET_MESSAGE.unpack_from(message)
-            address, peer_address = (a[12:] + bytes(12) if a.startswith(IPV4_IN_IPV6) else a for a in addresses)
-            ends = (address, int.from_bytes(port, "big")), (peer_address, int.from_bytes(peer_port, "big"))
-            found = Socket(state == LISTEN, None, None, ends, state in (CLOSE, CLOSE_WAIT), queue * (state == LISTEN))
+            state, port, peer_port, address, peer_address, queue, inode = INET_MESSAGE.unpack_from(message)
+            ends = _end(address, port), _end(peer_address, peer_port)
             inodes[ends] = inode
-            rows.append((inode, ends, _with_traffic(found, _attribute(message[INET_MESSAGE.size :], INET_DIAG_INFO))))
-    for inode, (near, far), found in rows:
-        yield inode, found._replace(peer=inodes.get((far, near)) or None)
+            if inode in wanted:
+                rows.append((inode, state, ends, queue, _attribute(message[INET_MESSAGE.size :], INET_DIAG_INFO)))
+    for inode, state, (near, far), queue, info in rows:
+        listens, peer = state == LISTEN, inodes.get((far, near)) or None
+        moved, heard, spoke = _traffic(info)
+        yield (
+            inode,
+            Socket(listens, peer, moved, (near, far), state in (CLOSE, CLOSE_WAIT), queue * listens, heard, spoke),
+        )
 
 
-def _with_traffic(found: Socket, info: bytes) -> Socket:
+def _end(address: bytes, port: bytes) -> tuple[bytes, int]:
+    return address[12:] + bytes(12) if address.startswith(IPV4_IN_IPV6) else address, int.from_bytes(port, "big")
+
+
+def _traffic(info: bytes) -> tuple[int | None, float | None, float | None]:
     if len(info) < TCP_INFO.size:
-        return found
+        return None, None, None
     since_sent, since_received, sent, received = TCP_INFO.unpack_from(info)
     # The opening and the closing of a connection each count as a byte.
     heard, spoke = since_received / 1000 if received > 1 else None, since_sent / 1000 if sent > 1 else None
-    return found._replace(moved=sent + received, heard=heard, spoke=spoke)
+    return sent + received, heard, spoke
 
 
 def _unix_sockets(netlink: socket.socket) -> Iterator[tuple[int, Socket]]:
