@@ -28,6 +28,8 @@ class Step:
 class InHand(NamedTuple):
     requests: int
     oldest: float
+    has_any: bool
+    """Whether it has those, or a stream."""
 
 
 class Case:
@@ -74,7 +76,7 @@ class Case:
         if (has_work := assessment.has_work_in_hand) is not None:
             self.tracker.note_work_in_hand(has_work)
         if has_work is not None or self.in_hand:
-            self.in_hand = InHand(assessment.work.count, assessment.work.oldest)
+            self.in_hand = InHand(assessment.work.count, assessment.work.oldest, bool(has_work))
         # Signatures cost time and memory, and the policy needs a stall's place only when it is about to report.
         may_report = outline.verdict in ALARMING and self.done.stage in ("captured", "asked")
         diagnosis = diagnose(snapshot, self.catalogue) if may_report else outline

@@ -125,9 +125,10 @@ class Watch:
         rhythms = tuple((pid, process.usage.rhythm) for pid, process in tracker.processes.items())
         must_look = self._notices.is_due() or bool(self._ranks and self._ranks.is_called())
         if not self._schedule.is_due(now, rhythms, urgent) and not must_look:
-            # Only an unbroken series of samples shows a GPU to be idle, and that matters only once the job is quiet.
+            # Only an unbroken series of samples shows a GPU to be idle. That matters for a quiet job or a server.
             main_rests = any(rhythm and not rhythm.main_busy for _, rhythm in rhythms)
-            if self._verdict != "idle" and (self._stalled_for or main_rests):
+            in_hand = examiner.case.in_hand
+            if (in_hand and in_hand.has_any) or (self._verdict != "idle" and (self._stalled_for or main_rests)):
                 examiner.sample_gpus()
             return False
         if not (urgent or must_look or overdue) and (sign := self._glance(rhythms == self._rhythms_at_look)):

@@ -13,6 +13,11 @@ from tests.support.watching import attach, environment_with, hangdoc, reports, s
 
 HEAVY = pytest.mark.heavy
 OTHER_FRAMEWORKS = ("fastapi", "flask", "waitress", "cheroot")
+UPGRADE = (
+    "GET /{} HTTP/1.1\r\nHost: here\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+    "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+)
+ONE_MESSAGE = b"\x81\x81\0\0\0\0a"
 
 
 @pytest.fixture
@@ -103,11 +108,26 @@ def test_long_polls_streams_keep_alives_and_slow_clients_get_no_report(served, s
     waiting = [served.send("poll"), served.send("poll"), served.send("stream")]
     served.send("health", "GET /{} HTTP/1.1\r\nHost: here\r\n\r\n")
     upload = served.send("health", "POST /{} HTTP/1.0\r\nContent-Length: 2\r\n\r\na")
+    if "fastapi" in server:
+        websocket = served.send("socket", UPGRADE)
+        assert b" 101 " in websocket.recv(4096)
+        websocket.sendall(ONE_MESSAGE)
     looks = served.job.output.count("verdict:")
     until(lambda: served.job.output.count("verdict:") >= looks + 8 or served.job.poll() is not None, "eight looks")
     upload.sendall(b"b")
 
     assert served.get("tell") and all(map(is_answered, [*waiting, upload]))
+    assert_left_alone(served)
+
+
+@HEAVY
+@pytest.mark.parametrize("framework", ["standard", "fastapi"])
+def test_requests_that_wait_for_a_slow_start_get_no_report(served, framework):
+    served.environment["SLOW_START"] = "1"
+    served.start(python_for(framework), FOLDER / "serve.py", framework, "blocking_core")
+    until(served.listens, "the server to listen")
+
+    assert all(map(is_answered, [served.send("hello") for _ in range(3)]))
     assert_left_alone(served)
 
 

@@ -130,10 +130,13 @@ class WorkInHand:
         return any(map(self._steps, self._engines)) or any(map(self._goes_on, serving))
 
     def _device_works(self, pid: int) -> bool:
-        main = self.job.main(pid)
-        if not main or not ("accelerator" in main.process.devices or main.process.gpu.busy):
+        """A device that was not seen idle may work, if it is busy now or a thread may be waiting for it."""
+        main, process = self.job.main(pid), self.job.processes[pid]
+        if not main or self.job.has_idle_device(pid):
             return False
-        return not (self.job.has_idle_device(pid) or Evidence(self._inquiry, main).missing_peer)
+        python = (node for node in self.job.living[pid] if node.stack.has_python and not node.in_background)
+        is_awaited = "accelerator" in process.devices and any(n.wait.kind in ("futex", "running") for n in python)
+        return bool(process.gpu.busy or is_awaited) and not Evidence(self._inquiry, main).missing_peer
 
     @cached_property
     def _others(self) -> list[Node]:
@@ -186,6 +189,8 @@ class WorkInHand:
             # A long poll is no call, borrows nothing, and leaves the server a thread for the news that it awaits.
             is_owed = held.end.thread.borrows or ("call" in node.roles and bool(node.stack.users))
             return is_owed or node.is_main or self._is_full(node.pid) or bool(self._bereaved(held.quiet))
+        if held.posture is Posture.AWAITS_OTHERS:  # An engine that is still starting was asleep before any request.
+            return not any(posture(engine) is Posture.SLEEPS for engine in self._engines)
         return held.posture > Posture.LISTENS
 
     @cached_property
@@ -263,7 +268,7 @@ class WorkInHand:
     def _bereaved(self, quiet: float) -> set[int | None]:
         """Return the processes that lost a thread, a task or a worker about when a wait of this length began."""
         deaths = (each for each in self.job.snapshot.history if each.kind in DEATHS and not each.other_program)
-        recent = (each for each in deaths if (each.age or 0) <= quiet + self._stall + RECENT_MARGIN)
+        recent = (each for each in deaths if abs((each.age or 0) - quiet) <= self._stall + RECENT_MARGIN)
         return {each.parent or each.pid for each in recent if not self._supervises(each.parent or 0)}
 
     def _nearness_to_cause(self, held: Held) -> tuple[float, ...]:

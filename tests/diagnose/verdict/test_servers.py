@@ -33,6 +33,7 @@ def outcome(given):
 
 
 STREAM = request(f"{SITE}/starlette/responses.py:stream_response")
+ON_A_CARD = {"devices": ("accelerator",)}
 COLLECTIVE = thread(20, "futex", "./model.py:88:execute")
 
 
@@ -47,7 +48,8 @@ COLLECTIVE = thread(20, "futex", "./model.py:88:execute")
         (server(thread(20, "lock", *QUEUE_GET, activity=AWAY)), server(thread(20, "lock", *QUEUE_GET))),
         (server(COLLECTIVE), server(COLLECTIVE, process(thread(30, "running", activity=COMPUTING), ppid=10))),
         (server(COLLECTIVE), server(COLLECTIVE, clients=replace(WAITING, served=5))),
-        (server(COLLECTIVE), server(COLLECTIVE, devices=("accelerator",), gpu=Gpu(True))),
+        (server(COLLECTIVE, **ON_A_CARD, gpu=Gpu(False, 100)), server(COLLECTIVE, **ON_A_CARD, gpu=Gpu(True))),
+        (server(ON_THE_STORE, **ON_A_CARD), server(COLLECTIVE, **ON_A_CARD)),
         (
             server(thread(20, "running", activity=replace(SPINNING, rests_here=False))),
             server(thread(20, "running", activity=SPINNING)),
@@ -71,6 +73,7 @@ COLLECTIVE = thread(20, "futex", "./model.py:88:execute")
         "another engine computes",
         "requests are answered",
         "its GPU is busy",
+        "it may wait for a GPU that cannot be read",
         "it may spin when it is idle",
         "it sleeps through one long request",
         "its worker died long ago",

@@ -24,6 +24,8 @@ def connect():
     inbox, outbox = context.socket(zmq.PULL), context.socket(zmq.PUSH)
     inbox.connect(INBOX)
     outbox.connect(OUTBOX)
+    if "SLOW_START" in os.environ:
+        time.sleep(model.LONG)
     return inbox, outbox
 
 

@@ -71,6 +71,12 @@ def fastapi():
     app = fastapi.FastAPI()
     app.get("/stream")(lambda: StreamingResponse(events()))
 
+    @app.websocket("/socket")
+    async def converse(client: fastapi.WebSocket):
+        await client.accept()
+        async for _ in client.iter_text():
+            pass
+
     @app.api_route("/{prompt}", methods=["GET", "POST"])
     async def handle(prompt: str, request: fastapi.Request):
         await request.body()
