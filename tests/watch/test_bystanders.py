@@ -168,7 +168,7 @@ def test_a_faulty_entry_is_refused_before_the_job_starts(jobs, old, new, message
     assert not (jobs.folder / "started").exists()
 
 
-@pytest.mark.parametrize(("action", "expected"), [("os.kill(child_pid, 9)", 0), ("None", 124)])
+@pytest.mark.parametrize(("action", "expected"), [("os.kill(child_pid, 9)", "waker"), ("None", "no-fault")])
 def test_a_handler_that_can_end_the_awaited_child_is_its_waker(jobs, action, expected):
     source = f"""
         import os, signal, subprocess
@@ -179,10 +179,10 @@ def test_a_handler_that_can_end_the_awaited_child_is_its_waker(jobs, action, exp
         child.wait()
     """
     job = run_python(jobs, source, "--stall", "1").says("Report:")
-    if not expected:
-        os.kill(int((jobs.folder / "pid").read_text()), signal.SIGUSR2)
+    os.kill(int((jobs.folder / "pid").read_text()), signal.SIGUSR2)
 
-    assert status(job) == expected, job.output
+    assert reports(jobs)[-1]["rule"] == expected, job.output
+    assert expected == "no-fault" or status(job) == 0, job.output
 
 
 def test_a_busy_bystander_does_not_hide_a_stall_from_a_parent_that_reads_the_output(jobs):

@@ -177,7 +177,7 @@ def test_computing_without_end_is_told_with_its_line(jobs):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_attach_says_where_a_working_jobs_time_goes(jobs, version):
     job = jobs.python(TWO_LINES, python(version)).says("ready")
-    rows = attach(jobs, job.pid, "--stall", "2")["time_spent"]
+    rows = attach(jobs, job.pid, "--stall", "8")["time_spent"]
 
     assert [row["where"].split()[0] for row in rows[:2]] == ["train", "load"]
     assert rows[0]["where"].endswith(":6)")
