@@ -1,8 +1,17 @@
 """The job's clock, which does not count time for which the machine or the watcher was suspended."""
 
+import threading
 import time
 
 LONGEST_STEP = 2.5
+
+_this_thread = threading.local()
+
+
+def keep_time() -> None:
+    """Advance the clock that this thread last read, so that a long reading of the job is not taken for a suspension."""
+    if clock := getattr(_this_thread, "clock", None):
+        clock.advance()
 
 
 class Clock:
@@ -14,7 +23,7 @@ class Clock:
         self._last = time.monotonic()
 
     def advance(self) -> float:
-        real = time.monotonic()
+        real, _this_thread.clock = time.monotonic(), self
         self.now += min(real - self._last, self.longest_step)
         self._last = real
         return self.now

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import BinaryIO, NoReturn, TypeVar, cast
 
+from hangdoc.capture.clock import keep_time
 from hangdoc.capture.own_processes import end_family, new_mark, own_child
 from hangdoc.capture.tools import ToolFailed, logged
 from hangdoc.linux import user_files
@@ -120,6 +121,11 @@ def _reap(pid: int) -> None:
 def _read_until(fd: int, deadline: float) -> bytearray:
     data, poll = bytearray(), select.poll()
     poll.register(fd)
-    while poll.poll(max(0, deadline - time.monotonic()) * 1000) and (part := os.read(fd, 1 << 20)):
-        data += part
-    return data
+    while True:
+        left = max(0.0, deadline - time.monotonic())
+        is_ready = poll.poll(min(left, 1) * 1000)
+        keep_time()
+        if is_ready and (part := os.read(fd, 1 << 20)):
+            data += part
+        elif is_ready or not left:
+            return data
