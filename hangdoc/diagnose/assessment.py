@@ -14,7 +14,6 @@ from hangdoc.diagnose.verdict.evidence import Inquiry
 from hangdoc.diagnose.verdict.judge import Judgement, judge_job
 from hangdoc.diagnose.verdict.leftovers import judge_leftovers, wanted_captures
 from hangdoc.diagnose.verdict.live import has_slept
-from hangdoc.diagnose.verdict.servers import WorkInHand
 from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.leftovers import Leftover
@@ -27,7 +26,8 @@ class Assessment:
     def __init__(self, snapshot: Snapshot, catalogue: Catalogue) -> None:
         self.job, self._catalogue = Job(snapshot, catalogue.bystanders), catalogue
         self.judgement = judge_job(Inquiry(self.job, catalogue))
-        self.work = self.judgement.work or WorkInHand(self.judgement.evidence.inquiry)
+        assert self.judgement.work
+        self.work = self.judgement.work
 
     @cached_property
     def outline(self) -> Diagnosis:

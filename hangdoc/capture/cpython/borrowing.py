@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from hangdoc.capture.cpython.frames import names_in_code
 from hangdoc.capture.cpython.interpreter import Interpreter
 from hangdoc.capture.cpython.variables import Variables
 from hangdoc.libraries.source_files import is_standard_file
@@ -23,9 +24,7 @@ def caller_of_get(frames: Sequence[Frame]) -> int | None:
 
 
 def also_puts(variables: Variables, frame: int) -> bool:
-    heap = variables.heap
-    names = heap.tuple_items(heap.memory.word(variables.code_address(frame) + heap.offsets.code.names))
-    return not PUTS.isdisjoint(map(heap.text, names))
+    return not PUTS.isdisjoint(names_in_code(variables.heap, variables.code_address(frame)))
 
 
 def thread_borrows(interpreter: Interpreter, tid: int, frames: Sequence[Frame]) -> bool:

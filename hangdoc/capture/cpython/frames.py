@@ -110,14 +110,14 @@ def entered_in_python(objects: Objects, frame: int) -> Iterator[tuple[int, int]]
 
 def names_in_frame(objects: Objects, frame: int) -> set[str]:
     """Return the attributes and globals that a frame's code names."""
-    return _names(objects.heap, objects.memory.word(frame + objects.layout.frame_code) & ~REFERENCE_TAGS)
+    return names_in_code(objects.heap, objects.memory.word(frame + objects.layout.frame_code) & ~REFERENCE_TAGS)
 
 
 def names_in_function(objects: Objects, function: int) -> set[str]:
-    return _names(objects.heap, objects.memory.word(function + objects.heap.offsets.function.code))
+    return names_in_code(objects.heap, objects.memory.word(function + objects.heap.offsets.function.code))
 
 
-def _names(heap: Heap, code: int) -> set[str]:
+def names_in_code(heap: Heap, code: int) -> set[str]:
     return set(map(heap.text, heap.tuple_items(heap.memory.word(code + heap.offsets.code.names))))
 
 

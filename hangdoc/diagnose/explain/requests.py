@@ -49,12 +49,12 @@ def _way_to(work: WorkInHand, jam: Jam, cause: str) -> str:
     job, node = work.job, jam.thread
     if node.pid in work.fronts:
         return ""
-    place = f"in {words.mention(job, node)}" if node.stack.users else f"at {words.where(node)}"
+    mention = words.mention(job, node)
+    place = f"in {mention}" if node.stack.users else f"at {words.where(node)}"
+    ending = "." if mention in cause else f", which is {place}."
     if node.process.ppid in job.processes and node.process.ppid not in work.above:
-        waits = f"The engine (process {node.process.ppid}) waits for {_worker(job, node)}"
-        return f"{waits}." if words.mention(job, node) in cause else f"{waits}, which is {place}."
-    is_named = words.mention(job, node) in cause
-    return f"They wait for the engine (process {node.pid}){'' if is_named else f', which is {place}'}."
+        return f"The engine (process {node.process.ppid}) waits for {_worker(job, node)}{ending}"
+    return f"They wait for the engine (process {node.pid}){ending}"
 
 
 def _worker(job: Job, node: Node) -> str:

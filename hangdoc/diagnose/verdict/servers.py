@@ -222,10 +222,10 @@ class WorkInHand:
                 yield each
         if waited >= self._stall and self.count > 1 and not any(map(self._moves, self._engines)):
             # A loop that only sleeps may be a slow start or one long request. One that is stuck takes more in.
-            polling = (Held(node, node, Posture.SLEEPS, self._quiet(node)) for node in self.pollers)
-            yield from (
-                each for each in polling if youngest((each.node.thread.activity.read, each.quiet)) != each.quiet
-            )
+            for node in self.pollers:
+                read, quiet = node.thread.activity.read, self._quiet(node)
+                if read is not None and read < quiet:
+                    yield Held(node, node, Posture.SLEEPS, quiet)
 
     def _may_serve(self, node: Node, waited: float) -> bool:
         """Return whether a request that has waited for so long may have brought this thread to where it is."""
