@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 AnyPath = str | os.PathLike[str]
-Format = Literal["text", "json", "markdown", "html"]
+Format = Literal["text", "brief", "json", "markdown", "html"]
 
 
 def capture(pid: int, *, observe: float = 3.0, signatures: Iterable[AnyPath] = (), redact: bool = True) -> Incident:
@@ -64,11 +64,17 @@ def load(path: AnyPath) -> Incident:
     return store.load(store.only_incident(Path(path)) if os.path.isdir(path) else Path(path))
 
 
-def render(incident: Incident, format: Format = "markdown", *, redact: bool = True) -> str:
-    """Return an incident as text. Without `redact`, names are kept; secrets removed at the capture stay removed."""
+def render(
+    incident: Incident, format: Format = "markdown", *, redact: bool = True, folder: AnyPath | None = None
+) -> str:
+    """Return an incident as text. Without `redact`, names are kept; secrets removed at the capture stay removed.
+
+    `folder` is where the incident is saved, which the format `brief` tells.
+    """
     if format not in get_args(Format):
         raise ValueError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}")
-    return formats.render(secrets.redact(incident) if redact else replace(incident, redacted=False), format)
+    incident = secrets.redact(incident) if redact else replace(incident, redacted=False)
+    return formats.render(incident, format, folder=Path(folder) if folder else None)
 
 
 def save(incident: Incident, out: AnyPath = "hangdoc-reports") -> Path:

@@ -22,7 +22,11 @@ def execute(arguments: argparse.Namespace) -> int:
     settings = options.settings(arguments)
     incident = api.analyze(*arguments.paths, signatures=settings.signatures, redact=settings.redact)
     incident = incident if settings.source else incident.without_source()
-    print(formats.render(incident, arguments.format, text.wants_colour(1)), end="", flush=True)
-    if arguments.out:
-        print(f"Report: {api.save(incident, arguments.out) / 'report.md'}", file=sys.stderr)
+    folder = None
+    try:
+        folder = api.save(incident, arguments.out) if arguments.out else None
+    finally:  # A folder that cannot be written must not cost the diagnosis.
+        print(formats.render(incident, arguments.format, text.wants_colour(1), folder), end="", flush=True)
+    if folder:
+        print(f"Report: {folder / 'report.md'}", file=sys.stderr)
     return 0

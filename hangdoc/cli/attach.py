@@ -44,10 +44,16 @@ def execute(arguments: argparse.Namespace) -> int:
     reporter, notes, printing = Reporter(settings.out), [], []
     take_over_streams(settings.verbose)
 
-    def show(incident: Incident) -> None:
+    def show(incident: Incident, ends: bool) -> None:
         if incident.diagnosis.verdict in STATUS or arguments.out:
-            notes.append(reporter.save(incident))
-        page = formats.render(incident, arguments.format, text.wants_colour(1))
+            incident, where = reporter.incidents.save(incident, ends)
+            notes.append(where)
+        if arguments.format == "brief":
+            return  # It is printed once it can say what was done.
+        if arguments.format == "text" and reporter.folder and incident.diagnosis.verdict in STATUS:
+            page = text.short(incident, text.wants_colour(1))
+        else:
+            page = formats.render(incident, arguments.format, text.wants_colour(1))
         # A reader that is slow or gone, or a dead disk behind standard output, must not keep a hung job alive.
         printing.append(printer.submit(lambda: print(page, end="", flush=True)))
         wait(printing, WRITE_DEADLINE)
@@ -57,8 +63,12 @@ def execute(arguments: argparse.Namespace) -> int:
         if settings.record:
             recorder = Recorder(recording.create(settings.record), settings.record, settings.redact, reporter.complain)
             cleanup.callback(recorder.close)
-        incident, outcome = attach.examine(tree, settings, catalogue, show, recorder)
-    printing[0].result()
+        incident, outcome = attach.examine(tree, settings, catalogue, show, recorder, reporter)
+    if arguments.format == "brief":
+        latest = reporter.incidents.last.incident if reporter.incidents.last else incident
+        print(formats.render(latest, "brief", folder=reporter.folder), end="", flush=True)
+    else:
+        printing[0].result()
     if note := " ".join([*notes, outcome]).strip():
         print(f"\n{note}" if arguments.format == "text" else note, file=sys.stderr)
     verdict = incident.diagnosis.verdict

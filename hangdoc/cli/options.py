@@ -6,7 +6,7 @@ from typing import Any
 from hangdoc.formats.units import parse_duration
 from hangdoc.watch.settings import Settings
 
-FORMATS = ("text", "json", "markdown", "html")
+FORMATS = ("text", "brief", "json", "markdown", "html")
 DEFAULTS = Settings()
 
 

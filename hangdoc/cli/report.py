@@ -36,11 +36,12 @@ def execute(arguments: argparse.Namespace) -> int:
             end="",
         )
         return 0
-    incident, redact = store.load(_chosen(arguments.incident, folders)), options.settings(arguments).redact
+    path = _chosen(arguments.incident, folders)
+    incident, redact = store.load(path), options.settings(arguments).redact
     incident = incident if options.settings(arguments).source else incident.without_source()
     if redact and not incident.redacted:
         print("hangdoc: this was saved with --no-redact; the values of the job's variables may remain", file=sys.stderr)
-    print(api.render(incident, arguments.format, redact=redact), end="")
+    print(api.render(incident, arguments.format, redact=redact, folder=path if path.is_dir() else path.parent), end="")
     return 0
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.environment import Environment
+from hangdoc.model.outcome import Outcome
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
 
@@ -155,6 +156,8 @@ class Incident(Record, frozen=True):
     """Why the job was ended, or else the option that would have ended it. It is empty unless hangdoc watched it."""
     decisions: tuple[Decision, ...] = ()
     """For a replayed recording, the verdict and the action at each look."""
+    outcome: tuple[Outcome, ...] = ()
+    """What was done and when, oldest first. It is empty unless hangdoc watched the job and reported it."""
 
     def without_source(self) -> "Incident":
         return replace(self, snapshot=replace(self.snapshot, excerpts=()))

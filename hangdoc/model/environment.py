@@ -25,3 +25,5 @@ class Environment(Record, frozen=True):
     users: tuple[tuple[str, str], ...] = ()
     """User names with their home folders. A report for sharing replaces these and `hosts`."""
     hosts: tuple[str, ...] = ()
+    job_id: str = ""
+    """The id by which a scheduler, such as Slurm, or a CI service knows the job."""

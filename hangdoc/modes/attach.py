@@ -19,9 +19,12 @@ from hangdoc.watch.reporter import Reporter
 from hangdoc.watch.schedule import AttachSchedule
 from hangdoc.watch.settings import Settings
 
+Show = Callable[[Incident, bool], None]
+"""It gets the incident, and whether an ending is about to follow."""
+
 
 class AttachMode(Mode):
-    def __init__(self, tree: ProcessTree, reporter: Reporter, show: Callable[[Incident], None]) -> None:
+    def __init__(self, tree: ProcessTree, reporter: Reporter, show: Show) -> None:
         super().__init__(tree, reporter)
         self._show = show
         self.incident: Incident | None = None
@@ -35,7 +38,7 @@ class AttachMode(Mode):
 
     def report(self, incident: Incident, ends: bool = False) -> None:
         self.incident = incident
-        self._show(incident)
+        self._show(incident, ends)
 
     def ended(self, whole: bool, outcome: str, incident: Incident) -> None:
         self.outcome = outcome
@@ -45,15 +48,21 @@ def examine(
     tree: ProcessTree,
     settings: Settings,
     catalogue: Catalogue,
-    show: Callable[[Incident], None] = lambda _: None,
+    show: Show = lambda *_: None,
     recorder: Recorder | None = None,
+    reporter: Reporter | None = None,
 ) -> tuple[Incident, str]:
-    """Return the incident, and a sentence on what was ended if anything was. `show` gets the incident before that."""
+    """Return the incident, and a sentence on what was ended if anything was. `show` gets the incident before that.
+
+    If it saves the incident with `reporter`, the ending is added to that.
+    """
     settings = settings._replace(mode="attach")
     with closing(Observer(tree, settings.progress, settings.progress_file)) as observer:
         for path in settings.logs:
             observer.output.follow(path)
-        mode = AttachMode(tree, Reporter(settings.out, observer.output.ignore), show)
+        reporter = reporter or Reporter(settings.out)
+        reporter.before_printing = observer.output.ignore
+        mode = AttachMode(tree, reporter, show)
         Watch(Examiner(observer, settings, catalogue, recorder), AttachSchedule(), mode).run()
     if not mode.incident:
         raise HangdocError(f"process {tree.root.pid} ended while hangdoc looked at it")

@@ -6,6 +6,7 @@ from hangdoc.formats.valid_text import encoded
 from hangdoc.model.diagnosis import Decision, Diagnosis, Incident
 from hangdoc.model.environment import Environment
 from hangdoc.model.errors import HangdocError
+from hangdoc.model.outcome import Outcome
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
 
@@ -26,10 +27,12 @@ class Extras(Record, frozen=True):
     """Why the job was ended, or else the option that would have ended it. It is empty unless hangdoc watched it."""
     decisions: tuple[Decision, ...] = ()
     """For a replayed recording, the verdict and the action at each look."""
+    outcome: tuple[Outcome, ...] = ()
+    """What was done and when, oldest first. It is empty unless hangdoc watched the job and reported it."""
 
 
 def to_json(incident: Incident) -> bytes:
-    extras = Extras(incident.environment, incident.redacted, incident.action, incident.decisions)
+    extras = Extras(incident.environment, incident.redacted, incident.action, incident.decisions, incident.outcome)
     parts = (Header(FORMAT), incident.diagnosis, extras, incident.snapshot)
     fields = {name: value for part in parts for name, value in msgspec.structs.asdict(part).items()}
     return msgspec.json.format(encoded(fields), indent=1) + b"\n"

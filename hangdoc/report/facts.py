@@ -76,9 +76,20 @@ def form(incident: Incident) -> list[tuple[str, str]]:
         ("GPU", gpus or ("none in use" if known.hangdoc and not _may_use_gpu(incident) else "")),
         ("Machine", size),
         ("Other packages", ", ".join(f"{name} {version}" for name, version in packages.items())),
+        ("Job id", job_id(incident)),
         ("Command", shlex.join(process.command) if process else ""),
     ]
     return [(label, summary.clip(text, 600)) for label, text in answers if text]
+
+
+def host(incident: Incident) -> str:
+    process = summary.subject(incident)
+    return (process.host if process else "") or next(iter(incident.environment.hosts), "")
+
+
+def job_id(incident: Incident) -> str:
+    """An incident that was saved without the field may still have Slurm's id among its variables."""
+    return incident.environment.job_id or dict(incident.environment.variables).get("SLURM_JOB_ID", "")
 
 
 def _may_use_gpu(incident: Incident) -> bool:

@@ -41,6 +41,35 @@ def publish(out: Path, name: str, files: Mapping[str, bytes], owner: Owner | Non
             raise
 
 
+def renew(path: Path, files: Mapping[str, bytes], owner: Owner | None) -> Path:
+    """Replace the files of a folder that `publish` has made, each whole or not at all, and return its path.
+
+    A folder that has been removed is published again. Raises OSError if it cannot be written.
+    """
+    with ExitStack() as stack:
+        parent = _open_distrusting_links(path.parent) if owner else _open(path.parent)
+        stack.callback(os.close, parent)
+        try:
+            folder = os.open(path.name, _FOLDER, dir_fd=parent)
+        except FileNotFoundError:
+            return publish(path.parent, path.name, files, owner)
+        stack.callback(os.close, folder)
+        if owner and os.fstat(folder).st_uid != owner[0]:
+            raise OSError(errno.EPERM, "the folder was replaced by another")
+        drafts = {file: f".draft-{os.urandom(8).hex()}" for file in files}
+        try:
+            for file, draft in drafts.items():
+                _write(folder, draft, files[file], owner)
+            for file, draft in drafts.items():
+                os.rename(draft, file, src_dir_fd=folder, dst_dir_fd=folder)
+        except OSError:
+            for draft in drafts.values():
+                with suppress(OSError):
+                    os.unlink(draft, dir_fd=folder)
+            raise
+        return path
+
+
 def _open(out: Path) -> int:
     out.mkdir(parents=True, exist_ok=True)
     return os.open(out, os.O_PATH | os.O_DIRECTORY)

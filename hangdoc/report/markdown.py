@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hangdoc.formats.units import plural
 from hangdoc.model.diagnosis import Incident
-from hangdoc.report import facts, gfm, stacks, summary, text
+from hangdoc.report import facts, gfm, outcome, stacks, summary, text
 
 LONGEST = 65_536
 """The most bytes in the report, to fit the body of a GitHub issue."""
@@ -25,6 +25,7 @@ _SECTIONS = {
     "other stacks": "Other stacks",
     "idle stacks": "Idle threads",
     "timeline": "## Timeline",
+    "outcome": "## What was done",
     "log": "## The log's last lines",
     "earlier log": "Earlier lines",
     "form": "## Environment",
@@ -82,6 +83,8 @@ def _pieces(incident: Incident) -> Iterator[Piece]:
     yield from (Piece("stacks", "stack", _stack(group)) for group in shown)
     if moments := facts.timeline(incident):
         yield Piece("timeline", "timeline", gfm.block(f"{when:>12}  {what}" for when, what in moments))
+    if done := outcome.lines(incident):
+        yield Piece("outcome", "list of what was done", gfm.block(f"{when}  {what}" for when, what in done))
     if snapshot.log_tail:
         yield Piece("log", "part of the log", gfm.block(snapshot.log_tail[-OPEN_LOG_LINES:]))
     if gaps := summary.gaps(incident):

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from hangdoc.diagnose.threads.ranks import spans
 from hangdoc.model.diagnosis import Incident
 from hangdoc.model.snapshot import Process
-from hangdoc.report import charts, facts, gfm, stacks, summary, wait_picture
+from hangdoc.report import charts, facts, gfm, outcome, stacks, summary, wait_picture
 
 ASSETS = Path(__file__).with_name("assets")
 MOST_STACKS = 2000
@@ -49,6 +49,7 @@ def render(incident: Incident) -> str:
         groups=groups[:MOST_STACKS],
         more_groups=len(groups[MOST_STACKS:]),
         timeline=facts.timeline(incident),
+        done=outcome.lines(incident),
         form=facts.form(incident),
         gaps=summary.gaps(incident),
         search=summary.search_link(incident.diagnosis),

@@ -9,11 +9,11 @@ from msgspec.structs import fields, replace
 
 T = TypeVar("T", bound=Struct)
 # hangdoc's own words, which scripts compare.
-_FIXED = ("id", "family", "taken", "fingerprint", "tracker", "devices", "catches", "library", "signal")
+_FIXED = ("id", "family", "taken", "when", "fingerprint", "tracker", "devices", "catches", "library", "signal")
 _NAMES = frozenset(
     {"frames", "function", "file", "key_frames", "op", "logs", "limit_of", "links"}
     | {"collectives", "dumps", "group"}
-    | {"host", "hosts", "users", "packages", "versions", "kernel", "gpus"}
+    | {"host", "hosts", "users", "packages", "versions", "kernel", "gpus", "job_id"}
 )
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -30,15 +30,27 @@ def save(incident: Incident, out: Path, owner: tuple[int, int] | None = None, se
 
     With `owner`, a uid and a gid, it is theirs when it appears. With `seconds`, a disk is not waited for any longer.
     """
-    files = {REPORT: document.to_json(incident)} | {file: _page(incident, name) for file, name in PAGES.items()}
     snapshot = incident.snapshot
     stamp = re.findall(r"\d+", snapshot.taken[:19].replace("-", "").replace(":", ""))
     name = "-".join([*stamp, *(str(process.pid) for process in snapshot.processes[:1]), incident.diagnosis.verdict])
-    publish = partial(folder.publish, out, name, files, owner)
+    return _write(out, partial(folder.publish, out, name, _files(incident), owner), seconds)
+
+
+def update(incident: Incident, path: Path, owner: tuple[int, int] | None = None, seconds: float | None = None) -> Path:
+    """Bring a saved incident up to date. Its folder keeps its name, since messages and logs have given that."""
+    return _write(path.parent, partial(folder.renew, path, _files(incident), owner), seconds)
+
+
+def _write(out: Path, write: Callable[[], Path], seconds: float | None) -> Path:
     try:
-        return publish() if seconds is None else deadline.within(seconds, out, publish)
+        return write() if seconds is None else deadline.within(seconds, out, write)
     except OSError as error:
         raise HangdocError(f"cannot write to {out}: {error.strerror}; choose another folder with --out") from None
+
+
+def _files(incident: Incident) -> dict[str, bytes]:
+    """`report.json` comes last, so that whoever sees it change finds the pages up to date."""
+    return {file: _page(incident, name) for file, name in PAGES.items()} | {REPORT: document.to_json(incident)}
 
 
 def _page(incident: Incident, name: str) -> bytes:

@@ -15,7 +15,7 @@ from hangdoc.libraries.source_files import CELL
 from hangdoc.model.culprit import Culprit, Excerpt
 from hangdoc.model.diagnosis import ALARMING, UNEXPLAINED, Diagnosis, Finding, Incident, Link
 from hangdoc.model.snapshot import Frame, Process, Snapshot
-from hangdoc.report import gpus, leftovers, memory, pace
+from hangdoc.report import gpus, leftovers, memory, outcome, pace
 
 LONGEST_COMMAND = 70
 MOST_HOSTS = 4
@@ -103,13 +103,15 @@ def _material(snapshot: Snapshot, diagnosis: Diagnosis) -> str:
     return f"{' and '.join(parts)}; {'one look cannot tell a hang from a pause' if threads else 'a log proves no hang'}"
 
 
+def how_it_ended(status: int | None) -> str:
+    if status is None:
+        return "ended"
+    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
 def _state(snapshot: Snapshot, diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == "exited":
-        status = snapshot.status
-        if status is None:
-            how = "ended"
-        else:
-            how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        how = how_it_ended(snapshot.status)
         return f"{how}, after it ran out of memory" if diagnosis.findings else how
     if diagnosis.verdict == "working":
         return diagnosis.reason or ("it is making progress" if snapshot.observed else "it is running")
@@ -129,7 +131,7 @@ def cause(incident: Incident) -> str:
     if first and not (of_stacks and _is_shortage(first)):
         return _summary(first)
     if diagnosis.verdict in ALARMING:
-        return "No known signature fits. The waits are below."
+        return "No known signature fits."
     if of_stacks:
         return "These frames show no cause: a thread that is idle, or waits for a healthy step, looks the same."
     return ""
@@ -144,9 +146,8 @@ def rows(incident: Incident) -> list[Row]:
     ]
     found += [Row("Pace", text) for text in [pace.sentence(incident)] if text]
     found += [Row("" if index else "Ring", sentence) for index, sentence in enumerate(diagnosis.ring)]
-    culprits = (first and first.culprits) or tuple(filter(None, (link.culprit for link in diagnosis.chain)))[:1]
-    if culprits:
-        found.append(Row("Where", ", ".join(map(place, culprits)), _statements(snapshot, culprits)))
+    if blamed := culprits(incident):
+        found.append(Row("Where", ", ".join(map(place, blamed)), _statements(snapshot, blamed)))
     if table := pace.time_spent(incident):
         found.append(Row("Time", "By samples of the main thread's stack:", table))
     if cell := _cell(incident):
@@ -163,8 +164,10 @@ def rows(incident: Incident) -> list[Row]:
     found += [Row("" if index else "GPU", text) for index, text in enumerate(gpus.lines(snapshot))]
     if first:
         found.append(Row("Fix", first.remedy))
-    if diagnosis.verdict == "stalled" or diagnosis.aside or diagnosis.interactive:
-        found.append(Row("Spared", spared(incident)))
+    if incident.outcome:
+        found += [Row("Done", text) for text in [outcome.sentence(incident.outcome[-1])] if text]
+    elif diagnosis.verdict == "stalled" or diagnosis.aside or diagnosis.interactive:
+        found.append(Row("Ending", outcome.why(incident)))
     for index, bystander in enumerate(diagnosis.bystanders[:MOST_BYSTANDERS]):
         alike = f" and {bystander.alike - 1} alike" if bystander.alike > 1 else ""
         found.append(Row("" if index else "Beside", f"{bystander.who}{alike}: it {bystander.reason}."))
@@ -183,29 +186,29 @@ def rows(incident: Incident) -> list[Row]:
     return [*found, *_log_rows(snapshot)]
 
 
+def culprits(incident: Incident) -> tuple[Culprit, ...]:
+    """Return the lines that the first finding blames, or else the first line of the user's on the chain of waits."""
+    diagnosis = incident.diagnosis
+    first = next((each for each in diagnosis.findings if incident.snapshot.live or not _is_shortage(each)), None)
+    return (first and first.culprits) or tuple(filter(None, (link.culprit for link in diagnosis.chain)))[:1]
+
+
 def excerpts(incident: Incident) -> list[Excerpt]:
     """Return the source around each line that the first finding blames."""
     culprits = (culprit for finding in incident.diagnosis.findings[:1] for culprit in finding.culprits)
-    return list(filter(None, (_excerpt(incident.snapshot, culprit) for culprit in culprits)))
+    return list(filter(None, (excerpt_at(incident.snapshot, culprit) for culprit in culprits)))
 
 
-def _excerpt(snapshot: Snapshot, culprit: Culprit) -> Excerpt | None:
+def excerpt_at(snapshot: Snapshot, culprit: Culprit) -> Excerpt | None:
     return next((each for each in snapshot.excerpts if (each.file, each.line) == (culprit.file, culprit.line)), None)
 
 
 def _statements(snapshot: Snapshot, culprits: tuple[Culprit, ...]) -> tuple[str, ...]:
-    found = [(line(each), excerpt.statement) for each in culprits if (excerpt := _excerpt(snapshot, each))]
+    found = [(line(each), excerpt.statement) for each in culprits if (excerpt := excerpt_at(snapshot, each))]
     width = max((len(name) for name, _ in found), default=0)
     return tuple(
         f"  {statement}" if len(culprits) == 1 else f"  {name:{width}}   {statement}" for name, statement in found
     )
-
-
-def spared(incident: Incident) -> str:
-    """Return what keeps a stalled job from being called hung, and the option that ends it all the same."""
-    diagnosis = incident.diagnosis
-    option = incident.action or diagnosis.why_nothing_ends_it or "--kill-after DURATION would end it"
-    return f"{diagnosis.spared_by} {option[0].upper()}{option[1:]}.".strip()
 
 
 def _cell(incident: Incident) -> Frame | None:

@@ -1,21 +1,27 @@
-"""The diagnosis as a terminal shows it: the cause first."""
+"""The diagnosis as plain text, the cause first: one screen of it, or the whole."""
 
 import os
 import textwrap
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from msgspec.structs import replace
 
 from hangdoc.formats.units import plural
 from hangdoc.model.diagnosis import ALARMING, Decision, Diagnosis, Incident
-from hangdoc.report import summary
-from hangdoc.report.summary import clip, headline, plain
+from hangdoc.report import pace, summary
+from hangdoc.report.summary import Row, clip, headline, plain
 
 WIDTH = 120
 LABEL = 8
 LONGEST_ROW = 4000
 MOST_GAPS = 8
+SCREEN = 20
+"""The most lines in the short text. With the report's path and the ending, it fits a terminal of 24."""
+LINES_ON_SCREEN = {"Cause": 4, "Where": 5, "Fix": 5, "Done": 3}
+"""The rows that the short text always has, each with the most lines that it gets."""
+LINES_IF_ROOM = {"Left": 7, "Ranks": 3, "Cell": 1, "Ring": 6, "Time": 5, "Memory": 2, "Missing": 3, "Pace": 2, "On": 2}
+"""The rows that it has if they fit, the most important first."""
 BOLD, DIM = "1", "2"
 RED, YELLOW, GREEN = "1;31", "1;33", "1;32"
 COLOURS = {"hung": RED, "deadlocked": RED, "stalled": YELLOW, "slow": YELLOW, "exited": YELLOW, "working": GREEN}
@@ -25,37 +31,84 @@ def wants_colour(fd: int) -> bool:
     return os.isatty(fd) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+def short(incident: Incident, colour: bool = False) -> str:
+    """Return one screen: what happened, where, the fix and what was done. The saved report has the rest."""
+    sections: dict[str, list[str]] = {}
+    label = ""
+    for row in _rows_for_screen(incident):
+        label = row.label or label
+        sections.setdefault(label, []).extend(_lines(row, colour))
+    kept: dict[str, list[str]] = {}
+    room = SCREEN - 2
+    for label, most in (LINES_ON_SCREEN | LINES_IF_ROOM).items():
+        lines = sections.get(label, [])
+        if len(lines) > most:
+            lines = [*lines[: most - 1], f"{lines[most - 1]} …"]
+        if label in LINES_ON_SCREEN or len(lines) <= room:
+            kept[label] = lines
+            room -= len(lines)
+    return _joined([_top(incident, colour)], [line for label in sections for line in kept.get(label, ())])
+
+
+def update(incident: Incident, colour: bool) -> str:
+    """Return what is new about a stall whose cause has already been shown."""
+    done = (line for row in summary.rows(incident) if row.label == "Done" for line in _lines(row, colour))
+    return _joined([_top(incident, colour), *done])
+
+
 def render(incident: Incident, colour: bool) -> str:
-    """Return the text. It lands in the job's own log, and quotes none of that: a failure would read as a new one."""
-
-    def paint(text: str, code: str) -> str:
-        return f"\x1b[{code}m{text}\x1b[0m" if colour else text
-
+    """Return the whole text. Like the short one it quotes no log, where a failure would then read as a new one."""
     diagnosis = incident.diagnosis
-    verdict = paint(diagnosis.verdict.upper(), COLOURS.get(diagnosis.verdict, BOLD))
     rows: list[str] = []
     below: list[str] = []
     section = ""
-    for label, text, lines in summary.rows(incident):
-        wrapped = textwrap.wrap(clip(text, LONGEST_ROW), WIDTH - LABEL, break_long_words=False, break_on_hyphens=False)
-        first, *rest = [*(wrapped or [""]), *(clip(line, LONGEST_ROW) for line in lines)]
-        if rows and label == "Memory" and not incident.snapshot.live:
+    for row in summary.rows(incident):
+        if rows and row.label == "Memory" and not incident.snapshot.live:
             rows.append("")
-        row = [paint(label.ljust(LABEL), BOLD) + first, *(" " * LABEL + line for line in rest)]
-        # Of a hang, the first screen is for its cause and its fix. One line there tells of the memory failure.
-        section = label or section
-        if diagnosis.verdict in ALARMING and section in ("Memory", "GPU", "Beside", "Also"):
-            if label == "Memory" and not below:
-                rows += row[: len(wrapped)]
-            below += row
-        else:
-            rows += row
+        # Of a hang, the first screen is for its cause and its fix.
+        section = row.label or section
+        is_detail = diagnosis.verdict in ALARMING and section in ("Memory", "GPU", "Beside", "Also")
+        (below if is_detail else rows).extend(_lines(row, colour))
     gaps = summary.gaps(incident)
     if len(gaps) > MOST_GAPS:
         gaps[MOST_GAPS:] = [f"{len(gaps) - MOST_GAPS} more, in the JSON."]
-    missing = [paint(f"Missing: {plain(gap)}", DIM) for gap in gaps]
-    top = [f"{verdict}  {plain(headline(incident))}"]
-    blocks = [decisions(incident.decisions), top, rows, chain(diagnosis, in_rings=False), below, missing]
+    missing = [_paint(f"Missing: {plain(gap)}", DIM, colour) for gap in gaps]
+    top = [_top(incident, colour)]
+    return _joined(decisions(incident.decisions), top, rows, chain(diagnosis, in_rings=False), below, missing)
+
+
+def _rows_for_screen(incident: Incident) -> list[Row]:
+    """Return the summary's rows without those that would repeat another, or that are beside the point."""
+    snapshot, diagnosis, steps = incident.snapshot, incident.diagnosis, pace.pace_of(incident)
+    cause_is_memory = any(finding.family == "out-of-memory" for finding in diagnosis.findings[:1])
+    found: list[Row] = []
+    for row in summary.rows(incident):
+        if row.label == "Memory":
+            if not cause_is_memory and not any(each.label == "Memory" for each in found):
+                found.append(row._replace(lines=()))
+        elif row.label != "Pace" or (steps and steps.in_loop):
+            found.append(row._replace(label="Done") if row.label == "Ending" else row)
+    # What kept hangdoc from reading a process is the first thing to mend.
+    unread = (gap for process in snapshot.processes if process.blind for gap in process.gaps)
+    return found + [Row("Missing", gap) for gap in islice(unread, 1)]
+
+
+def _top(incident: Incident, colour: bool) -> str:
+    verdict = incident.diagnosis.verdict
+    return f"{_paint(verdict.upper(), COLOURS.get(verdict, BOLD), colour)}  {plain(headline(incident))}"
+
+
+def _lines(row: Row, colour: bool) -> list[str]:
+    wrapped = textwrap.wrap(clip(row.text, LONGEST_ROW), WIDTH - LABEL, break_long_words=False, break_on_hyphens=False)
+    first, *rest = [*(wrapped or [""]), *(clip(line, LONGEST_ROW) for line in row.lines)]
+    return [_paint(row.label.ljust(LABEL), BOLD, colour) + first, *(" " * LABEL + line for line in rest)]
+
+
+def _paint(text: str, code: str, colour: bool) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m" if colour else text
+
+
+def _joined(*blocks: list[str]) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 

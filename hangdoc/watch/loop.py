@@ -32,6 +32,7 @@ class Watch:
         self._schedule, self._mode, self._ranks = schedule, mode, ranks
         self._notices = OomNotices(examiner.tracker, self._settings)
         self._narrator = Narrator(examiner)
+        mode.reporter.incidents.variables = lambda: examiner.survey.variables
         self._glances = 0
         self._overdue: set[tuple[int, int]] = set()
         self._slowed: set[int] = set()
@@ -65,7 +66,12 @@ class Watch:
         if step.action.kind == "end job":
             terminate.end(self._examiner.observer, step.action, self._settings.grace)
         if step.action.after_part:
+            self._mode.reporter.incidents.note_all(
+                "ended", "The job ended with another part of it that hangdoc had ended."
+            )
             return step.action
+        # Only the job's parent knows its status for certain.
+        self._mode.reporter.incidents.note_exit(status if self._settings.mode == "run" else None)
         owes_report = step.action.kind == "report"
         if self._ranks and status and self._ranks.has_peers:
             self._ranks.attend_last_round(owes_report, self._mode.report)
@@ -110,6 +116,7 @@ class Watch:
                 ending = terminate.end_leftovers(left.observer, doomed, self._settings.grace)
                 reporter.alerts.note_outcome(str(ending))
                 self._mode.ended_leftovers(str(ending))
+                reporter.incidents.note("ended", str(ending))
         return True
 
     def _step(self) -> bool:
@@ -152,6 +159,8 @@ class Watch:
             step = examiner.decide(self._ranks.standing() if self._ranks else "alone", agreement)
             action, agreement = step.action, None
             self._note(step, cost)
+            if action.kind not in ("end job", "end processes"):
+                self._mode.reporter.incidents.follow(step.diagnosis, self._tracker.timeline.now)
             if action.kind == "look again":
                 if self._ranks:
                     self._ranks.announce()
@@ -171,6 +180,7 @@ class Watch:
                 if incident:
                     self._mode.reporter.say(f"hangdoc: the job is not ended after all: {action.why}.")
                     self._mode.reporter.alerts.note_outcome(f"It was not ended after all: {action.why}.")
+                    self._mode.reporter.incidents.note("went on")
                 return False
             else:
                 return self._end(action, incident or examiner.incident())
@@ -183,6 +193,9 @@ class Watch:
             self._examiner.note_part_ended()
         self._mode.reporter.alerts.note_outcome(str(ending))
         self._mode.ended(whole, str(ending), incident)
+        if whole:
+            self._mode.reporter.incidents.note_all("ended", str(ending))
+        self._mode.reporter.incidents.note("ended", str(ending))
         return whole
 
     def _note(self, step: Step, cost: float) -> None:

@@ -27,7 +27,7 @@ class Mode:
 
     def report(self, incident: Incident, ends: bool = False) -> None:
         """Save and show an incident. `ends` says that an ending is about to follow."""
-        self.reporter.report(incident)
+        self.reporter.report(incident, ends)
 
     def about_to_end(self, whole: bool) -> None:
         """Prepare for the first signal, to the whole job or to a part of it."""

@@ -11,8 +11,8 @@ from pathlib import Path
 from hangdoc.linux import deadline, user_files
 from hangdoc.linux.process_names import LOG_PREFIX
 from hangdoc.model.diagnosis import Incident
-from hangdoc.model.errors import HangdocError
 from hangdoc.watch.alerts.alerts import Alerts
+from hangdoc.watch.saved_incidents import SavedIncidents
 from hangdoc.watch.settings import Settings
 
 WRITE_DEADLINE = 5.0
@@ -60,33 +60,33 @@ class Reporter:
         owner: tuple[int, int] | None = None,
     ) -> None:
         """`before_printing` hears of each text, so that it is not read back as the job's. `owner` gets the files."""
-        self.out, self._before_printing, self._owner = out, before_printing, owner
-        self.folder: Path | None = None
-        """Where the last incident was saved, if it was."""
+        self.out, self.before_printing = out, before_printing
+        self.incidents = SavedIncidents(out, owner, self.complain)
         self._said: set[str] = set()
         self.alerts = Alerts(Settings(), self.complain)
         """A mode that has someone to tell replaces this."""
 
-    def report(self, incident: Incident) -> None:
+    @property
+    def folder(self) -> Path | None:
+        """Where the last incident was saved, if it was."""
+        return self.incidents.last.folder if self.incidents.last else None
+
+    def report(self, incident: Incident, ends: bool = False) -> None:
+        """Save and show an incident. `ends` says that an ending is about to follow."""
         from hangdoc.report import text
 
-        where = self.save(incident)
-        self.say(f"\n{text.render(incident, text.wants_colour(2))}\n{where}")
+        earlier = self.incidents.earlier(incident)
+        is_shown = earlier and earlier.incident.diagnosis.fingerprint == incident.diagnosis.fingerprint
+        saved, where = self.incidents.save(incident, ends)
+        # Where nothing could be saved, the terminal is all that is left of the diagnosis.
+        render = text.update if is_shown else text.short if self.folder else text.render
+        self.say(f"\n{render(saved, text.wants_colour(2))}\n{where}")
 
     def alert(self, incident: Incident, ends: bool = False) -> None:
         """Tell others of the incident that was last reported. Of a job's ranks, only the one that leads does so."""
+        if self.incidents.has_new_verdict and self.folder:
+            self.alerts.run_command(incident, self.folder)
         self.alerts.note(incident, self.folder, ends)
-
-    def save(self, incident: Incident) -> str:
-        """Save an incident, and return a line that says where it went or why it could not."""
-        from hangdoc.report import store
-
-        try:
-            self.folder = store.save(incident, Path(self.out), self._owner, deadline.WRITING)
-        except HangdocError as error:
-            self.folder = None
-            return f"No report was saved: {error}."
-        return f"Report: {self.folder / 'report.md'}"
 
     def complain(self, problem: str) -> None:
         self.say_once(f"hangdoc: {problem}")
@@ -98,5 +98,5 @@ class Reporter:
 
     def say(self, text: str) -> None:
         data = (text + "\n").encode(errors="replace")
-        self._before_printing(data)
+        self.before_printing(data)
         tell(data)

@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from hangdoc.linux import procfs
@@ -189,22 +190,25 @@ def _watch(job, seconds, settings, until=lambda: False):
 
 
 def _reports(folder):
-    return sorted(folder.glob("hangdoc-reports/[!.]*/report.json"), key=lambda path: path.stat().st_mtime_ns)
+    """In the order in which they were first made."""
+    found = (json.loads(path.read_text()) for path in folder.glob("hangdoc-reports/[!.]*/report.json"))
+    return sorted(found, key=lambda report: report["outcome"][0]["when"])
 
 
 def _verdicts(folder):
-    return tuple(json.loads(path.read_text())["verdict"] for path in _reports(folder))
+    return tuple(report["verdict"] for report in _reports(folder))
 
 
 def _blamed(folder):
-    findings = (each for path in _reports(folder) for each in json.loads(path.read_text())["findings"][:1])
+    findings = (each for report in _reports(folder) for each in report["findings"][:1])
     return tuple(culprit["function"] for each in findings for culprit in each["culprits"][:1])
 
 
 def _seconds_to_report(folder):
     if not (reports := _reports(folder)):
         return math.inf
-    return reports[0].stat().st_mtime - (folder / programs.WAITING_FILE).stat().st_mtime
+    reported = datetime.fromisoformat(reports[0]["outcome"][0]["when"])
+    return reported.timestamp() - (folder / programs.WAITING_FILE).stat().st_mtime
 
 
 def _special_files(folder, names):

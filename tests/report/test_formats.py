@@ -14,7 +14,7 @@ from hangdoc.report.schema import schema
 from tests.report import incidents
 from tests.support.jobs import ROOT
 
-FORMATS = ("text", "json", "markdown", "html")
+FORMATS = ("text", "brief", "json", "markdown", "html")
 
 
 def test_the_published_schema_is_current():

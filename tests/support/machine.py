@@ -174,6 +174,10 @@ class Machine:
         names = self.as_root(f"ls /tmp/{self._cases}/hangdoc-reports/*/report.json 2>/dev/null").output.split()
         return [json.loads(self.as_root(f"cat {name}").output) for name in names]
 
+    def page(self):
+        """The last case's `report.md`."""
+        return self.as_root(f"cat /tmp/{self._cases}/hangdoc-reports/*/report.md").output
+
     def close(self):
         self._qemu.kill()
         self._qemu.communicate()

@@ -104,7 +104,18 @@ def attach(jobs, pid, *words, **options):
 def reports(jobs):
     """Oldest first."""
     paths = [path for path in jobs.folder.rglob("report.json") if not path.parent.name.startswith(".")]
-    return [json.loads(path.read_text()) for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)]
+    found = (json.loads(path.read_text()) for path in paths)
+    return sorted(found, key=lambda report: [each["when"] for each in report["outcome"][:1]])
+
+
+def outcomes(jobs):
+    """What was done about each incident."""
+    return [[each["what"] for each in report["outcome"]] for report in reports(jobs)]
+
+
+def whole_text(jobs):
+    """The newest incident as `hangdoc report --format text` gives it, which has more than the terminal got."""
+    return hangdoc(jobs, "report", "--format", "text").stdout
 
 
 def status(job, patience=PATIENCE):

@@ -9,7 +9,7 @@ from tests.support import gpu
 from tests.support.frameworks import OFFLINE
 from tests.support.jobs import HANGDOC
 from tests.support.nvml import User, card
-from tests.support.watching import environment_with, reports, status
+from tests.support.watching import environment_with, reports, status, whole_text
 
 IDLE, BUSY_UNDER_ANOTHER_PID = card(), card(User(4_000_001, busy=True))
 AWAITS_A_CALLBACK = """
@@ -59,8 +59,8 @@ def test_the_drivers_own_timer_spares_no_wait_once_the_card_is_idle(jobs):
     job = start(jobs, IDLE, "", sys.executable, jobs.script(AWAITS_A_CALLBACK), 10**6)
 
     assert status(job) == 124, job.output
-    assert "it is CUDA's" in job.output
-    assert "GPU     0: Stand-in, 0 B of 16.0 GiB, 0% busy, 71 W of 700 W" in job.output
+    assert "it is CUDA's" in whole_text(jobs)
+    assert "GPU     0: Stand-in, 0 B of 16.0 GiB, 0% busy, 71 W of 700 W" in whole_text(jobs)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,6 @@ def test_beside_nvidias_real_ras_threads(jobs, outcome, expected):
     if expected:
         processes = [each for each in reports(jobs)[-1]["processes"] if each["rank"] is not None]
         assert [len(each["socket_peers"]) for each in processes] == [1, 1]
-        assert "it is NCCL's, and sends keep-alives" in job.output
+        assert "it is NCCL's, and sends keep-alives" in whole_text(jobs)
     else:
         assert "Traceback" not in job.output

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.jobs import HANGDOC, until
 from tests.support.pythons import VERSIONS, python
-from tests.support.watching import attach, hangdoc, reports, run, run_python, status
+from tests.support.watching import attach, hangdoc, reports, run, run_python, status, whole_text
 
 HEARTBEAT = """
 import os, queue, threading, time
@@ -49,7 +49,7 @@ def test_a_heartbeat_hides_no_hang_on_any_python(jobs, version):
 
     assert status(job) == 124, job.output
     assert [each["reason"] for each in reports(jobs)[-1]["bystanders"]] == ["cannot reach what the job waits for"]
-    assert "Beside  Thread-1" in job.output
+    assert "Beside  Thread-1" in whole_text(jobs)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

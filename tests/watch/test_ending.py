@@ -19,6 +19,7 @@ from tests.support.watching import (
     UNTIL_TOLD,
     attach,
     environment_with,
+    outcomes,
     reports,
     run,
     run_python,
@@ -93,6 +94,7 @@ def test_a_stalled_job_gets_one_report_and_lives(jobs):
 
     assert status(job) == 7
     assert [report["verdict"] for report in reports(jobs)] == ["stalled"]
+    assert outcomes(jobs)[0] in (["reported", "exited"], ["reported", "went on"])  # A look may have seen it move.
 
 
 def test_kill_after_ends_a_stalled_job(jobs):
@@ -220,7 +222,8 @@ def test_an_exit_that_keeps_moving_is_only_ever_stalled(jobs):
     (jobs.folder / "done").touch()
 
     assert status(job) == 1
-    assert [report["verdict"] for report in reports(jobs)] == ["stalled", "exited"]
+    assert [report["verdict"] for report in reports(jobs)] == ["stalled"]
+    assert (outcomes(jobs), "EXITED" in job.output) == ([["reported", "exited"]], True)
 
 
 @pytest.mark.parametrize("option", [["--progress", r"^step \d+"], ["--progress-file", "checkpoint"]])

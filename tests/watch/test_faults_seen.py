@@ -72,7 +72,7 @@ def beside_a_stranger(jobs, source, *options):
     return run_python(jobs, BESIDE_A_STRANGER + textwrap.dedent(source), *options)
 
 
-@pytest.mark.parametrize(("callback", "rules"), [("", ["stranger", "fault"]), ("lambda: batches.put(1)", ["waker"])])
+@pytest.mark.parametrize(("callback", "rules"), [("", ["fault"]), ("lambda: batches.put(1)", ["waker"])])
 def test_a_stranger_delays_an_ending_unless_it_is_seen_to_reach_the_wait(jobs, callback, rules):
     source = f"""
         beacon.start({callback})
@@ -87,6 +87,7 @@ def test_a_stranger_delays_an_ending_unless_it_is_seen_to_reach_the_wait(jobs, c
     assert status(job) == (0 if callback else 124), job.output
     assert [each["rule"] for each in reports(jobs)] == rules
     assert callback or reports(jobs)[-1]["stalled_for"] >= 10
+    assert "STALLED" in job.output
 
 
 def test_a_library_that_finds_its_callback_by_name_is_not_cleared(jobs):

@@ -13,7 +13,7 @@ from tests.modes.daemon.test_watch import Machine
 from tests.parse.logs import pytorch_error
 from tests.support.jobs import HANGDOC, PROGRAMS, until
 from tests.support.nvml import StandIn, User, card
-from tests.support.watching import STARVED, UNTIL_TOLD, environment_with, hangdoc, reports, run, status
+from tests.support.watching import STARVED, UNTIL_TOLD, environment_with, hangdoc, outcomes, reports, run, status
 from tests.support.webhook import webhook
 
 JOB = (sys.executable, PROGRAMS / "leaves_behind.py")
@@ -67,6 +67,7 @@ def test_stuck_workers_are_reported_announced_and_ended_and_the_status_is_the_jo
     [report], workers = reports(jobs), pids(jobs, kind)
     assert (report["verdict"], report["status"], job.output.count("ready")) == ("exited", expected, 1)
     assert ({verdicts(report)[pid] for pid in workers}, living(workers)) == ({"hung"}, set()), job.output
+    assert outcomes(jobs) == [["reported", "ended"]]
     assert ("can never go on" in message, "Ended 2 processes" in message) == (True, True), message
     replayed = json.loads(hangdoc(jobs, "analyze", "looks", "--format", "json").stdout)
     assert (verdicts(replayed), set(replayed["decisions"][-1]["processes"])) == (verdicts(report), workers)

@@ -73,14 +73,17 @@ def test_a_stalled_report_names_who_spared_the_job_and_the_option_in_every_forma
 
     assert (report["spared_by"], report["action"]) == (named, "--kill-after DURATION would end it")
     for text in (job.output, (folder / "report.md").read_text(), (folder / "report.html").read_text()):
-        assert f"{named} --kill-after DURATION would end it." in text.replace("`", "")
+        assert f"{named} --kill-after DURATION would end it." in " ".join(text.replace("`", "").split())
 
 
 def test_a_job_that_is_busy_without_the_users_progress_names_the_thread_that_moves(jobs):
     job = jobs.start(sys.executable, jobs.script(WORKER))
     text = hangdoc(jobs, "attach", job.pid, "--stall", "2", "--progress-file", "step").stdout
 
-    assert re.search(r"^Spared .* still moves\. --kill and --kill-after DURATION would end it\.$", text, re.MULTILINE)
+    assert re.search(
+        r"Done It is left running.* still moves\. --kill and --kill-after DURATION would end it\.$",
+        " ".join(text.split()),
+    )
 
 
 def test_the_daemon_leaves_out_looks_at_a_job_that_naps_and_still_sees_it_hang(jobs):

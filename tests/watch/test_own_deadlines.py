@@ -47,10 +47,11 @@ def test_a_deadline_of_unknown_length_is_awaited_for_ten_stalls(jobs):
     jobs.script(STARVED, "probe.py")
     job = run_python(jobs, CHILD + "child.communicate(timeout=3600)" + WENT_ON, "--stall", "1")
     status(job)
-    first, *_, last = reports(jobs)
+    [last] = reports(jobs)
 
     assert "went on after" in job.output
-    assert (first["verdict"], last["verdict"], last["partial"]) == ("stalled", "hung", True)
+    assert job.output.index("STALLED") < job.output.index("HUNG")
+    assert (last["verdict"], last["partial"]) == ("hung", True)
     assert last["stalled_for"] >= 10
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.support.frameworks import OFFLINE
 from tests.support.jobs import HANGDOC, PROGRAMS, until
 from tests.support.pythons import VERSIONS, python, require_tensorflow
-from tests.support.watching import attach, environment_with, hangdoc, reports, run, run_python, status
+from tests.support.watching import attach, environment_with, hangdoc, outcomes, reports, run, run_python, status
 from tests.support.webhook import webhook
 
 SLOWS_DOWN = """
@@ -101,6 +101,7 @@ def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs, ho
 
     assert status(job) == 124, job.output
     assert [each["verdict"] for each in reports(jobs)] == ["slow", "hung"]
+    assert outcomes(jobs) == [["reported", "ended"]] * 2
     assert [(each["function"], each["line"]) for each in report["findings"][0]["culprits"]] == [("log_metrics", 7)]
     assert (replayed["findings"], replayed["time_spent"]) == (report["findings"], report["time_spent"])
     until(lambda: len(hook.messages) > 1, "two messages")

@@ -4,7 +4,7 @@ import os
 import pwd
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 
 from hangdoc import __version__
@@ -22,6 +22,15 @@ MOST_MAPS = 4
 MOST_VARIABLES = 20_000
 LONGEST_VALUE = 2000
 _HOST_VARIABLES = ("HOSTNAME", "MASTER_ADDR", "SLURMD_NODENAME", "SLURM_SUBMIT_HOST")
+_JOB_ID_VARIABLES = (
+    "SLURM_JOB_ID",
+    "PBS_JOBID",
+    "LSB_JOBID",
+    "AWS_BATCH_JOB_ID",
+    "JOB_ID",
+    "CI_JOB_ID",
+    "GITHUB_RUN_ID",
+)
 _HOST_AND_PORT = re.compile(r'"([\w.-]+):\d+"')
 
 
@@ -130,6 +139,8 @@ class Survey:
             ),
             users=self._users(variables),
             hosts=tuple(dict.fromkeys([system.nodename, *hosts])),
+            # Only the job's parent has its status. Its variables stand in for those of a job that died unseen.
+            job_id=_job_id(variables or (os.environ if snapshot.status is not None else {})),
         )
 
     def _note_variables(self, pid: int) -> None:
@@ -190,6 +201,12 @@ class Survey:
         name = variables.get("USER") or variables.get("LOGNAME") or (users[0][0] if users else "user")
         users += [(name, variables.get("HOME", "")), (variables.get("SUDO_USER", ""), "")]
         return tuple(dict.fromkeys(user for user in users if user[0]))
+
+
+def _job_id(variables: Mapping[str, str]) -> str:
+    """PBS adds a dot and its server's name to the id, which is left out."""
+    found = next(filter(None, map(variables.get, _JOB_ID_VARIABLES)), "")
+    return found.partition(".")[0][:LONGEST_VALUE]
 
 
 def _gpus() -> tuple[str, tuple[str, ...]]:

@@ -31,9 +31,11 @@ class DaemonReporter(Reporter):
         self._configuration, self._log, self._tally = configuration, log, tally
         self.alerts = Alerts(configuration.settings, log.once)
 
-    def report(self, incident: Incident) -> None:
-        where, diagnosis = self.save(incident), incident.diagnosis
-        self._tally.incidents[diagnosis.verdict] += 1
+    def report(self, incident: Incident, ends: bool = False) -> None:
+        incident, where = self.incidents.save(incident, ends)
+        diagnosis = incident.diagnosis
+        if self.incidents.has_new_verdict:
+            self._tally.incidents[diagnosis.verdict] += 1
         cause = f" Cause: {diagnosis.findings[0].id}." if diagnosis.findings else ""
         line = f"{diagnosis.verdict}: {summary.headline(incident)}.{cause}"
         if not self.folder:

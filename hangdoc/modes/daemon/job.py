@@ -43,11 +43,15 @@ class Shared(NamedTuple):
 
 
 class WatchedJob(Mode):
-    def __init__(self, tree: ProcessTree, shared: Shared, reported: frozenset[str]) -> None:
-        """`reported` are the places of the stalls that were reported before the configuration was reloaded."""
+    def __init__(self, tree: ProcessTree, shared: Shared, earlier: "WatchedJob | None") -> None:
+        """`earlier` is the watch of this job before the configuration was reloaded."""
         self._pid, self._shared, self._user = tree.root.pid, shared, procfs.owner(tree.root.pid)
         super().__init__(tree, DaemonReporter(shared.configuration, self._user, shared.log, shared.tally))
-        self.reported = reported
+        self.reported: frozenset[str] = earlier.reported if earlier else frozenset()
+        """The places of the stalls that have been reported."""
+        if earlier:
+            self.reporter.incidents.stalls = earlier.reporter.incidents.stalls
+            self.reporter.incidents.stalls.note_new_clock()
         self.dismissed, self.has_looked = threading.Event(), threading.Event()
         self.pids = {self._pid}
         self.orphans: set[procfs.Identity] = set()
@@ -77,7 +81,7 @@ class WatchedJob(Mode):
             )
 
     def report(self, incident: Incident, ends: bool = False) -> None:
-        self.reporter.report(incident)
+        self.reporter.report(incident, ends)
         if found := incident.snapshot.leftovers:
             self._shared.log.write(f"pid {self._pid} has left processes: {leftovers.sentence(found, incident.action)}")
             stats = (procfs.stat(each.pid) for each in found if each.verdict in BEYOND_WAKING)

@@ -63,7 +63,7 @@ class Service:
             signal.signal(number, lambda *_: None)
         self._log.write(f"started; reports go to {self._shared.configuration.settings.out}")
         for tree in self._given:
-            self._start(tree, frozenset())
+            self._start(tree)
         while self._scan():
             pause = min(LONGEST_SCAN, max(0.2, self._shared.configuration.settings.stall / 4))
             received = os.read(signals, 64) if select.select([signals], [], [], pause)[0] else b""
@@ -95,13 +95,13 @@ class Service:
                     pids = {stat.pid for stat in tree.processes()}
                     # A parent may load the framework after its workers have.
                     self._dismiss([self._jobs.pop(other) for other in list(self._jobs) if other.pid in pids])
-                    self._start(tree, frozenset()).pids = pids
+                    self._start(tree).pids = pids
                     taken |= pids
         self._publish()
         return bool(self._jobs) or not self._given
 
-    def _start(self, tree: ProcessTree, reported: frozenset[str]) -> WatchedJob:
-        job = WatchedJob(tree, self._shared, reported)
+    def _start(self, tree: ProcessTree, earlier: WatchedJob | None = None) -> WatchedJob:
+        job = WatchedJob(tree, self._shared, earlier)
         try:
             job.thread.start()
             self._jobs[tree.root] = job
@@ -142,9 +142,7 @@ class Service:
         found = {root.identity for root in self._discovery.roots(time.monotonic(), set())} if not self._given else old
         for root, job in old.items():
             if root in found:
-                self._start(
-                    job.tree if self._given else ProcessTree(root, apart=self._discovery.is_excluded), job.reported
-                )
+                self._start(job.tree if self._given else ProcessTree(root, apart=self._discovery.is_excluded), job)
         self._log.write("reloaded")
 
     def _publish(self) -> None:

@@ -90,7 +90,12 @@ def metrics(jobs: tuple[JobStatus, ...], incidents: Counter[str], ended: int) ->
     verdicts = Counter(job.verdict for job in jobs)
     families: tuple[tuple[str, str, str, dict[str, float]], ...] = (
         ("jobs", "gauge", "Jobs being watched.", {v: verdicts[v] for v in get_args(Verdict) if v != "exited"}),
-        ("incidents_total", "counter", "Reports made.", {v: incidents[v] for v in ("slow", *ALARMING, "exited")}),
+        (
+            "incidents_total",
+            "counter",
+            "Incidents by verdict.",
+            {v: incidents[v] for v in ("slow", *ALARMING, "exited")},
+        ),
         ("ended_total", "counter", "Jobs, or parts of jobs, that hangdoc ended.", {"": ended}),
         ("last_scan_timestamp_seconds", "gauge", "When the daemon last went round.", {"": int(time.time())}),
     )

@@ -27,9 +27,9 @@ class GuardMode(Mode):
         last = _last_exit(incident.snapshot, self.tree.root.pid)
         if incident.diagnosis.verdict == "exited" and last and last.out_of_memory:
             # The job has explained this failure itself.
-            self.reporter.say(f"hangdoc: {self.reporter.save(incident)}")
+            self.reporter.say(f"hangdoc: {self.reporter.incidents.save(incident)[1]}")
         else:
-            self.reporter.report(incident)
+            self.reporter.report(incident, ends)
 
 
 def main() -> None:

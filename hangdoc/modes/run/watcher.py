@@ -20,6 +20,7 @@ from hangdoc.modes.run.protocol import (
     INTERRUPTED,
     RESTART,
     SIGNALLED,
+    STALL_REPORTED,
     Handover,
 )
 from hangdoc.modes.signatures import catalogue_for_watcher
@@ -51,7 +52,7 @@ class RunMode(Mode):
         return not select.select([self._line], [], [], seconds)[0]
 
     def report(self, incident: Incident, ends: bool = False) -> None:
-        self.reporter.report(incident)
+        self.reporter.report(incident, ends)
         if incident.diagnosis.verdict == "exited":
             self._leave_termination_log(incident)
 
@@ -90,6 +91,7 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
     observer = _observer(handover, settings)
     reporter = Reporter(settings.out, observer.output.ignore)
     reporter.alerts = Alerts(settings, reporter.complain)
+    reporter.incidents.before_first_stall = lambda: os.write(line, STALL_REPORTED)
     mode = RunMode(observer.tree, reporter, line, settings)
     with ExitStack() as cleanup:
         recorder = None
@@ -112,6 +114,8 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
         else:
             word, how = os.read(line, 16), "The job ended with that part."
             status = int(word.rstrip(INTERRUPTED + SIGNALLED) or 0)
+            if not status and SIGNALLED not in word:
+                reporter.incidents.note_all("went on", "It finished with status 0.")
             if not loop.finish(status, _leftovers_to_report(status, word)).after_part:
                 return
             os.write(line, ENDING)
@@ -126,6 +130,7 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
         reporter.say(f"{how} {future}")
         reporter.alerts.note_outcome(f"{how} {future}")
         if attempt:
+            reporter.incidents.note("restarted", f"Restart {attempt.restarts} of {settings.restarts}.")
             os.write(line, RESTART + str(attempt).encode())
 
 

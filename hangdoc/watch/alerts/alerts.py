@@ -56,8 +56,6 @@ class Alerts:
     def note(self, incident: Incident, folder: Path | None, ends: bool) -> None:
         """Take an incident that has been reported. `ends` says that an ending is about to follow."""
         settings, diagnosis, now = self._settings, incident.diagnosis, time.monotonic()
-        if settings.on_incident and folder:
-            self._run_command(settings.on_incident, incident, folder)
         is_told = diagnosis.verdict in ALARMING and diagnosis.stalled_for >= now - self._told_at
         if not settings.notify or is_told or (not ends and policy.ends_soon(diagnosis, settings)):
             return
@@ -101,7 +99,10 @@ class Alerts:
         self._deliveries = [each for each in self._deliveries if not each.is_over]
         self._deliveries.append(Delivery(self._settings.notify, words, self._complain))
 
-    def _run_command(self, text: str, incident: Incident, folder: Path) -> None:
+    def run_command(self, incident: Incident, folder: Path) -> None:
+        """Start `--on-incident`, if it was given."""
+        if not (text := self._settings.on_incident):
+            return
         from hangdoc.watch.alerts import command
 
         arguments = (text, self._settings.on_incident_timeout, incident, folder.absolute(), self._complain)

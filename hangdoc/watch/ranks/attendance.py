@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from hangdoc.capture.connections import outside_connections
-from hangdoc.model.diagnosis import BEYOND_WAKING, Incident
+from hangdoc.model.diagnosis import BEYOND_WAKING, Diagnosis, Incident
+from hangdoc.model.snapshot import Snapshot
 from hangdoc.watch import policy
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.policy import Agreement, Ranks
@@ -169,14 +170,21 @@ class Attendance:
         return own
 
     def _conclude(self, round_: Round, own: Incident, leads: bool) -> Decision | None:
+        assert self._meeting
         decision: Decision | None
+        token = self._meeting.token
         if leads:
             decision = leader.conclude(round_.gather(), own, self._examiner.case, self._reporter)
+            decision.keeper = token if token in decision.end else min(decision.end, default=token)
             round_.decide(decision)
         elif (decision := round_.await_decision()) and decision.report:
             self._reporter.say(leader.pointer(decision.headline, decision.report))
         if decision and decision.report:
             self._shared_report = decision.report
+            if not own.snapshot.ended:
+                told = Diagnosis(decision.verdict, stalled_for=decision.lasted, slow_for=decision.lasted)
+                outline = Incident(Snapshot(stall=self._settings.stall), told)
+                self._reporter.incidents.share(outline, os.path.basename(decision.report), decision.keeper == token)
             self._failure_is_told = any(event.out_of_memory for event in own.snapshot.history)
         return decision
 

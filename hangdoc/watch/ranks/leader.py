@@ -15,6 +15,7 @@ from hangdoc.watch.reporter import Reporter
 
 
 def conclude(gathered: Gathered, own: Incident, case: Case, reporter: Reporter) -> Decision:
+    from hangdoc.report.outcome import lasted
     from hangdoc.report.summary import plain
 
     snapshot = gathered.snapshot if gathered.snapshot.processes else own.snapshot
@@ -28,20 +29,24 @@ def conclude(gathered: Gathered, own: Incident, case: Case, reporter: Reporter) 
     done = policy.Done("captured", places=case.done.places, slow_told_at=case.done.slow_told_at)
     action = policy.decide(diagnosis, case.settings, done, facts)
     headline, report = plain(f"{diagnosis.verdict}; {diagnosis.ranks or diagnosis.reason}"), ""
+    verdict = diagnosis.verdict
     if action.kind == "report":
         # Ranks that hang for having lost a peer are part of the incident that its end already was.
         lost_a_peer = not own.snapshot.ended and any(found.family == "dead-worker" for found in diagnosis.findings[:1])
         if lost_a_peer and gathered.earlier_report:
-            report = gathered.earlier_report
+            report, verdict = gathered.earlier_report, "exited"
             reporter.say(pointer(headline, report))
         else:
-            reporter.report(merged := replace(own, snapshot=snapshot, diagnosis=diagnosis, action=action.why))
+            reporter.report(
+                merged := replace(own, snapshot=snapshot, diagnosis=diagnosis, action=action.why), action.ends
+            )
             reporter.alert(merged, action.ends)
             report = os.path.abspath(reporter.folder) if reporter.folder else ""
             out = Path(reporter.out)
             for name in gathered.provisional if report else ():
                 SharedFolder(out).remove(out / name)
-    return Decision(headline, policy.place_of(diagnosis), report, _to_end(gathered, diagnosis) if action.ends else {})
+    end = _to_end(gathered, diagnosis) if action.ends else {}
+    return Decision(headline, policy.place_of(diagnosis), report, end, verdict, lasted(diagnosis))
 
 
 def pointer(headline: str, report: str) -> str:

@@ -12,6 +12,7 @@ import msgspec
 
 from hangdoc.capture.connections import Connection
 from hangdoc.diagnose.merge import Far, Merger, Socket
+from hangdoc.model.diagnosis import Verdict
 from hangdoc.model.snapshot import Snapshot
 from hangdoc.watch.ranks.meeting import Meeting
 
@@ -40,6 +41,11 @@ class Decision(msgspec.Struct):
     report: str = ""
     end: dict[str, list[int]] = {}
     """By token, the processes to end; an empty list is that rank's whole job."""
+    verdict: Verdict = "exited"
+    lasted: float = 0.0
+    """The report's verdict, and the seconds for which that had held."""
+    keeper: str = ""
+    """The token of the rank that adds to the report what comes of it. That is one of those to end, if any is."""
 
 
 class Gathered(msgspec.Struct):

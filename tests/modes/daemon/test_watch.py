@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from hangdoc.linux import procfs
 from tests.support.jobs import HANGDOC, until
 from tests.support.pythons import require
-from tests.support.watching import DEADLOCK, EXIT_AFTER_OOM, STARVED, UNTIL_TOLD, hangdoc, reports, status
+from tests.support.watching import DEADLOCK, EXIT_AFTER_OOM, STARVED, UNTIL_TOLD, hangdoc, outcomes, reports, status
 
 QUICK = ["--stall", "2", "--grace", "1"]
 NOBODY = 65534
@@ -183,6 +183,7 @@ def test_reload_takes_a_good_file_and_keeps_the_old_one_over_a_bad(jobs):
     configuration.write_text("stall: 1\n")
     daemon.send_signal(signal.SIGHUP)
     assert status(job) == -signal.SIGTERM
+    assert (status(daemon), outcomes(jobs)) == (0, [["reported", "reported", "ended"]])
 
 
 def test_on_incident_gets_the_report_and_old_reports_are_pruned(jobs):

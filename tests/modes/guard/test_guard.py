@@ -9,7 +9,7 @@ from jupyter_client.manager import start_new_kernel
 import hangdoc
 from hangdoc.linux import procfs
 from tests.support.jobs import PATIENCE, until
-from tests.support.watching import reports, run_to_end
+from tests.support.watching import outcomes, reports, run_to_end
 
 DEADLOCK = "import threading\nlock = threading.Lock()\nwith lock, lock: pass"
 
@@ -96,6 +96,7 @@ def test_hang_is_reported_and_by_default_left_alone(jobs):
     job.send_signal(signal.SIGINT)
     assert job.wait(PATIENCE) == -signal.SIGINT
     assert "Ended" not in job.output
+    until(lambda: outcomes(jobs)[0][-1] in ("exited", "went on"), "the job's end in the incident")
 
 
 def test_hang_is_ended_on_request(jobs):

@@ -8,7 +8,7 @@ import pytest
 
 from hangdoc.modes.run.restarts import Aftermath, Attempt, why_not
 from tests.support.jobs import ROOT, until
-from tests.support.watching import STARVED, hangdoc, reports, run, run_python, status
+from tests.support.watching import STARVED, hangdoc, outcomes, reports, run, run_python, status
 from tests.support.webhook import webhook
 
 HANGS_IN_NEW_PLACES = """
@@ -36,6 +36,7 @@ def test_each_attempt_starts_alike_and_keeps_its_incident_and_the_last_gives_the
     job = run_python(jobs, HANGS_IN_NEW_PLACES, "--stall", "2", "--restarts", "5", "--record", "looks")
 
     assert (status(job), len(reports(jobs))) == (7, 2), job.output
+    assert outcomes(jobs) == [["reported", "ended", "restarted"]] * 2
     starts = [line.split(" ", 2) for line in job.output.splitlines() if line.startswith("attempt")]
     assert ([each[1] for each in starts], len({each[2] for each in starts})) == (["0", "1", "2"], 1)
     assert sorted(path.name for path in jobs.folder.glob("looks*")) == ["looks", "looks.1", "looks.2"]

@@ -66,8 +66,8 @@ def test_main_process_that_leaks(either):
     report, kill, event = the_kill(either, result)
     assert (report["verdict"], report["status"], report["findings"][0]["id"]) == ("exited", -9, "oom-kill")
     assert (kill["pid"], kill["limit_bytes"], event["growth"]) == (report["processes"][0]["pid"], LIMIT, "leak")
-    assert f"/step (v{either.version}) rose" in result.output
-    assert "kernel's log" not in result.output
+    assert f"/step (v{either.version}) rose" in either.page()
+    assert "kernel's log" not in either.page()
     assert report["findings"][0]["culprits"][0]["function"] == "leak"
     log = OomLog()
     log.feed(result.output[result.output.index("EXITED") :].removesuffix("Killed\n").encode())
@@ -110,7 +110,7 @@ def test_kill_before_the_watcher_has_started(v2):
 def test_whole_machine_runs_out(v2):
     result = v2.case("hangdoc run -- python -c \"kept = [b'x' * (1 << 24) for _ in range(999)]\"", user=0)
     _, kill, _ = the_kill(v2, result)
-    assert "the machine's memory" in result.output
+    assert "the machine's memory" in v2.page()
     assert "the oom_kill count of the whole machine rose" in kill["evidence"]
 
 
@@ -164,4 +164,4 @@ def test_automatic_limit_turns_the_kill_into_an_exception(either):
     (event,) = report["oom"]
     assert (result.status, event["severity"], report["kills"]) == (1, "error", [])
     assert LIMIT / 2 < event["limit_bytes"] < LIMIT
-    assert "kept[*]" in result.output
+    assert "kept[*]" in either.page()

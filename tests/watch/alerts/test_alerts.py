@@ -12,7 +12,7 @@ from hangdoc.watch.alerts.alerts import TIME_TO_ANSWER, Alerts
 from hangdoc.watch.settings import Settings
 from tests.report import incidents
 from tests.support.jobs import HANGDOC, until
-from tests.support.watching import POLLS, STARVED, hangdoc, reports, run, run_python, status
+from tests.support.watching import POLLS, STARVED, hangdoc, outcomes, reports, run, run_python, status
 from tests.support.webhook import SECRET, webhook
 
 CONTAINER = ("unshare", "-rpf", "--mount-proc")
@@ -70,6 +70,7 @@ def test_ranks_on_many_machines_give_one_message(jobs, hook):
 
     assert [status(rank) for rank in ranks] == [124, 124]
     assert len(until(lambda: hook.messages, "a message")) == 1
+    assert [each[-1] for each in outcomes(jobs)] == ["ended"]
 
 
 def test_the_jobs_text_stays_text_and_its_secrets_stay_out(jobs, hook):

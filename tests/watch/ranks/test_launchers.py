@@ -107,5 +107,5 @@ def test_the_launcher_starts_again_what_hangdoc_has_ended(jobs, launcher, fault)
 
     assert (status(job, 400), job.output.count("finished attempt 1")) == (0, 3), job.output
     # The dead rank's orphan might still answer, so the others are first reported, and then ended by --kill-after.
-    verdicts = ["exited", "stalled", "stalled"] if fault == "dies" else ["hung"]
+    verdicts = ["exited", "stalled"] if fault == "dies" else ["hung"]
     assert sorted(report["verdict"] for report in reports(jobs)) == verdicts

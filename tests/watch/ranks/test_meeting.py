@@ -12,7 +12,7 @@ from hangdoc.linux import procfs
 from hangdoc.linux.process_names import WATCHER_NAME
 from hangdoc.watch.ranks.attendance import LEAST_PATIENCE
 from tests.support.jobs import until
-from tests.support.watching import hangdoc, reports, run, status
+from tests.support.watching import hangdoc, outcomes, reports, run, status
 
 RANK = """
 import os, socket, sys, threading, time
@@ -70,6 +70,7 @@ def test_one_report_names_the_odd_rank_and_all_end(jobs, rank):
     [report] = reports(jobs)
     assert report["verdict"] == "hung"
     assert "rank 1 is in `save`" in report["ranks"]
+    assert outcomes(jobs) == [["reported", "ended"]]
 
 
 def test_a_slow_rank_keeps_the_others_alive_even_under_kill_after(jobs, rank):
@@ -103,6 +104,7 @@ def test_a_rank_that_stays_silent_does_not_stop_kill_after(jobs, rank):
     rank(1, watched=False)
 
     assert status(rank(0, "stuck", "--kill-after", "2")) == 124
+    assert [each[-1] for each in outcomes(jobs)] == ["ended"]
 
 
 def test_a_silent_rank_is_missing_evidence(jobs, rank):
