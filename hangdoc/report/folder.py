@@ -41,18 +41,17 @@ def publish(out: Path, name: str, files: Mapping[str, bytes], owner: Owner | Non
             raise
 
 
-def renew(path: Path, files: Mapping[str, bytes], owner: Owner | None) -> Path:
-    """Replace the files of a folder that `publish` has made, each whole or not at all, and return its path.
+def renew(path: Path, files: Mapping[str, bytes], owner: Owner | None) -> Path | None:
+    """Replace the files of a folder that `publish` has made, each whole or not at all.
 
-    A folder that has been removed is published again. Raises OSError if it cannot be written.
+    Return its path, or None if it has been removed. Raises OSError if it cannot be written.
     """
+    if not os.path.lexists(path):
+        return None
     with ExitStack() as stack:
         parent = _open_distrusting_links(path.parent) if owner else _open(path.parent)
         stack.callback(os.close, parent)
-        try:
-            folder = os.open(path.name, _FOLDER, dir_fd=parent)
-        except FileNotFoundError:
-            return publish(path.parent, path.name, files, owner)
+        folder = os.open(path.name, _FOLDER, dir_fd=parent)
         stack.callback(os.close, folder)
         if owner and os.fstat(folder).st_uid != owner[0]:
             raise OSError(errno.EPERM, "the folder was replaced by another")
@@ -63,6 +62,8 @@ def renew(path: Path, files: Mapping[str, bytes], owner: Owner | None) -> Path:
             for file, draft in drafts.items():
                 os.rename(draft, file, src_dir_fd=folder, dst_dir_fd=folder)
         except OSError:
+            if not os.path.lexists(path):
+                return None
             for draft in drafts.values():
                 with suppress(OSError):
                     os.unlink(draft, dir_fd=folder)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from hangdoc.linux import deadline
 from hangdoc.model.diagnosis import Incident
@@ -15,6 +16,8 @@ from hangdoc.report import document, folder, formats
 
 REPORT = "report.json"
 PAGES = {"report.md": "markdown", "report.html": "html"}
+
+Result = TypeVar("Result")
 
 
 def prepare() -> None:
@@ -36,12 +39,15 @@ def save(incident: Incident, out: Path, owner: tuple[int, int] | None = None, se
     return _write(out, partial(folder.publish, out, name, _files(incident), owner), seconds)
 
 
-def update(incident: Incident, path: Path, owner: tuple[int, int] | None = None, seconds: float | None = None) -> Path:
-    """Bring a saved incident up to date. Its folder keeps its name, since messages and logs have given that."""
+def update(incident: Incident, path: Path, owner: folder.Owner | None, seconds: float | None = None) -> Path | None:
+    """Bring a saved incident up to date, and return its path, or None if it has been removed.
+
+    Its folder keeps its name, since messages and logs have given that.
+    """
     return _write(path.parent, partial(folder.renew, path, _files(incident), owner), seconds)
 
 
-def _write(out: Path, write: Callable[[], Path], seconds: float | None) -> Path:
+def _write(out: Path, write: Callable[[], Result], seconds: float | None) -> Result:
     try:
         return write() if seconds is None else deadline.within(seconds, out, write)
     except OSError as error:

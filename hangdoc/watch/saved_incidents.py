@@ -55,7 +55,7 @@ class SavedIncidents:
             reported.incident, reported.is_ours = replace(incident, outcome=reported.incident.outcome), True
         self.last = reported = reported or self._begin(incident)
         self._append(reported, "reported", outcome.intention(incident, ends))
-        problem = self._write(reported)
+        problem = self._write(reported, may_be_new=True)
         where = f"Report: {reported.folder / 'report.md'}" if reported.folder else f"No report was saved: {problem}."
         return reported.incident, where
 
@@ -122,8 +122,8 @@ class SavedIncidents:
         self._catch_up(reported)
         if reported.incident.redacted:
             detail = secrets.Scrubber(secrets.secret_values(self.variables()))(detail)
-        if self._append(reported, what, detail, ago) and reported.folder:
-            self._write(reported)
+        if self._append(reported, what, detail, ago):
+            self._write(reported, may_be_new=False)
 
     def _append(self, reported: Reported, what: OutcomeKind, detail: str, ago: float = 0.0) -> bool:
         """Return whether this is new. `ago` gives the seconds since the stall was over."""
@@ -138,14 +138,14 @@ class SavedIncidents:
         reported.incident = replace(incident, outcome=(*so_far, Outcome(what, when, detail, round(lost, 1))))
         return True
 
-    def _write(self, reported: Reported) -> str:
-        """Write the incident, and return why that failed if it did."""
+    def _write(self, reported: Reported, may_be_new: bool) -> str:
+        """Write the incident, and return why that failed if it did. Only a new report brings back a pruned one."""
         from hangdoc.report import store
 
         try:
             if reported.folder:
                 reported.folder = store.update(reported.incident, reported.folder, self._owner, deadline.WRITING)
-            else:
+            if may_be_new and not reported.folder:
                 reported.folder = store.save(reported.incident, Path(self._out), self._owner, deadline.WRITING)
         except HangdocError as error:
             if reported.folder:

@@ -144,12 +144,15 @@ def test_any_rank_brings_the_shared_incident_up_to_date(jobs, saved, tmp_path):
     assert outcomes(jobs) == [["reported", "reported", "ended"]]
 
 
-def test_an_incident_that_was_removed_is_saved_again(jobs, saved):
+@pytest.mark.parametrize("is_reported_again", [False, True])
+def test_an_incident_that_was_removed_comes_back_only_with_a_new_report(jobs, saved, is_reported_again):
     report(saved, 100, stalled(60))
     shutil.rmtree(saved.last.folder)
+    if is_reported_again:
+        saved.save(stalled(60), ends=True)
     saved.note("ended", "Ended 1 process.")
 
-    assert outcomes(jobs) == [["reported", "ended"]]
+    assert outcomes(jobs) == ([["reported", "reported", "ended"]] if is_reported_again else [])
 
 
 def test_an_update_that_fails_costs_nothing_that_was_saved(jobs, tmp_path, monkeypatch):
