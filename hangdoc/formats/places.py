@@ -38,9 +38,9 @@ def runtime_folders() -> list[str]:
     return [*filter(None, [own]), SYSTEM_RUNTIME]
 
 
-def report_folders() -> list[str]:
-    """Where this user's incidents may be, when no folder is named. Some may not exist."""
-    folders = ["hangdoc-reports", SYSTEM_REPORTS]
+def daemons_report_folders() -> list[str]:
+    """Return the folders in which a daemon may have saved this user's incidents. Some may not exist."""
+    folders = [SYSTEM_REPORTS]
     for runtime in runtime_folders():
         with suppress(OSError), open(f"{runtime}/{REPORTS_POINTER}", "rb") as pointer:
             folders.append(os.fsdecode(pointer.read(4096)))

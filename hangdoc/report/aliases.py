@@ -1,12 +1,13 @@
 """Replace home folders, user and host names, and mail and IP addresses, for a report that will be shared."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from hangdoc.model.diagnosis import Incident
 from hangdoc.report.addresses import addresses_in
-from hangdoc.report.rewrite import rewrite
+from hangdoc.report.rewrite import T, rewrite
 
 SHORTEST_NAME = 3
 _HOME = re.compile(r"(?:/home\d?|/nethome|[/\\][Uu]sers)[/\\]{1,2}([\w.@-]{1,64})")
@@ -24,8 +25,13 @@ def anonymise(incident: Incident) -> Incident:
 
     One name has one alias throughout, and in every rendering of this incident.
     """
-    users = dict.fromkeys(name for name, _ in incident.environment.users)
-    hosts = dict.fromkeys([*(process.host for process in incident.snapshot.processes), *incident.environment.hosts])
+    hosts = [*(process.host for process in incident.snapshot.processes), *incident.environment.hosts]
+    return _with_versions(hide_names(incident, incident.environment.users, hosts), incident)
+
+
+def hide_names(record: T, known_users: Sequence[tuple[str, str]], known_hosts: Iterable[str]) -> T:
+    """Do the same for any record. `known_users` gives names with their home folders; its text may show more."""
+    users, hosts = dict.fromkeys(name for name, _ in known_users), dict.fromkeys(known_hosts)
 
     def learn(text: str) -> str:
         users.update(dict.fromkeys(_HOME.findall(text)))
@@ -33,7 +39,7 @@ def anonymise(incident: Incident) -> Incident:
             users[user], hosts[host] = None, None
         return text
 
-    rewrite(incident, learn)
+    rewrite(record, learn)
     user_aliases = {name: f"user{number}" for number, name in enumerate(filter(None, users), start=1)}
     names = dict(user_aliases)
     machines: dict[str, str] = {}
@@ -42,7 +48,7 @@ def anonymise(incident: Incident) -> Incident:
         if host and not _COMMON.fullmatch(host):
             names[host] = names[short] = machines.setdefault(short, f"host{len(machines) + 1}")
     names = {name.lower(): alias for name, alias in names.items() if _is_identifying(name)}
-    homes = {home.rstrip("/"): f"/home/{user_aliases[name]}" for name, home in incident.environment.users if name}
+    homes = {home.rstrip("/"): f"/home/{user_aliases[name]}" for name, home in known_users if name}
     homes = {home: alias for home, alias in homes.items() if home.count("/") > 1 or home == "/root"}
     home_pattern = _any_of(homes, r"(?<![\w.-])", r"(?![\w-])")
     name_pattern = _any_of(names, r"(?i)(?<![^\W_])", r"(?![^\W\d_])(?!(?<=\d)\d)")
@@ -64,7 +70,7 @@ def anonymise(incident: Incident) -> Incident:
         text = home_pattern.sub(lambda home: homes[home[0]], text)
         return name_pattern.sub(lambda name: names.get(name[0].lower(), "user"), text)
 
-    return _with_versions(rewrite(incident, hide), incident)
+    return rewrite(record, hide)
 
 
 def _with_versions(shared: Incident, incident: Incident) -> Incident:

@@ -1,51 +1,108 @@
-"""Saved incidents, grouped by fingerprint."""
+"""What a list says of each saved incident, read without the stacks that make up most of its file."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
-from hangdoc.formats.units import plural
+from hangdoc.model.diagnosis import Verdict
 from hangdoc.model.errors import HangdocError
-from hangdoc.report import store, summary
+from hangdoc.model.outcome import Outcome
+from hangdoc.model.record import Record
+from hangdoc.report import aliases, document, facts, outcome, secrets, store, summary
 
 
-class Entry(NamedTuple):
+class Entry(Record, frozen=True):
     path: str
     taken: str
-    verdict: str
+    verdict: Verdict
     title: str
+    fingerprint: str
+    command: tuple[str, ...]
+    host: str
+    job_id: str
+    seconds_lost: float
+    outcome: tuple[Outcome, ...]
 
 
-def grouped(paths: Iterable[Path]) -> tuple[dict[str, list[Entry]], list[str]]:
-    """Group incidents by fingerprint, newest first, and say why any could not be opened. `paths` come oldest first."""
-    groups: dict[str, list[Entry]] = {}
-    faults = []
+class Listed(Record, frozen=True):
+    incidents: tuple[Entry, ...]
+    """Newest first."""
+    users: tuple[tuple[str, str], ...]
+    hosts: tuple[str, ...]
+    """Both are those of all the incidents' environments, for a list that will be shared."""
+
+
+class Cause(NamedTuple):
+    """The incidents that have one fingerprint, newest first."""
+
+    fingerprint: str
+    title: str
+    seconds_lost: float
+    incidents: list[Entry]
+
+
+def read(paths: Iterable[Path]) -> tuple[Listed, list[str]]:
+    """Return the incidents at these paths, which come oldest first, and why any could not be opened."""
+    entries, faults = [], []
+    users: dict[tuple[str, str], None] = {}
+    hosts: dict[str, None] = {}
     for path in reversed(list(paths)):
         try:
-            incident = store.load(path)
+            incident = store.load(path, document.outline_from_json)
         except HangdocError as error:
             faults.append(summary.plain(str(error)))
             continue
-        diagnosis = incident.diagnosis
-        entry = Entry(str(path), incident.snapshot.taken, diagnosis.verdict, summary.title(incident))
-        groups.setdefault(diagnosis.fingerprint, []).append(entry)
-    return groups, faults
+        diagnosis, process = incident.diagnosis, summary.subject(incident)
+        entry = Entry(
+            path=str(path),
+            taken=incident.snapshot.taken,
+            verdict=diagnosis.verdict,
+            title=summary.title(incident),
+            fingerprint=diagnosis.fingerprint,
+            command=process.command or (process.name,) if process else (),
+            host=facts.host(incident),
+            job_id=facts.job_id(incident),
+            seconds_lost=outcome.seconds_lost(incident),
+            outcome=incident.outcome,
+        )
+        entries.append(entry)
+        users |= dict.fromkeys(incident.environment.users)
+        hosts |= dict.fromkeys((entry.host, *incident.environment.hosts))
+    return Listed(tuple(entries), tuple(users), tuple(hosts)), faults
 
 
-def as_text(groups: dict[str, list[Entry]]) -> str:
-    lines = []
-    for fingerprint, entries in groups.items():
-        name = f"{fingerprint}  {entries[0].title}" if fingerprint else "No fingerprint"
-        lines.append(f"{name}: {plural(len(entries), 'incident')}")
-        lines += [f"  {entry.taken[:19].replace('T', ' ')}  {entry.verdict:10}  {entry.path}" for entry in entries]
-    return "".join(summary.plain(line) + "\n" for line in lines)
+def without_secrets(listed: Listed) -> Listed:
+    """Some may have been saved with `--no-redact`. Their paths stay as they are, so that they can be opened."""
+    scrubbed = secrets.redact_record(listed)
+    pairs = zip(scrubbed.incidents, listed.incidents, strict=True)
+    return replace(scrubbed, incidents=tuple(replace(new, path=old.path) for new, old in pairs))
 
 
-def as_json(groups: dict[str, list[Entry]]) -> str:
-    listed = [
-        {"fingerprint": fingerprint, "incidents": [e._replace(path=summary.plain(e.path))._asdict() for e in entries]}
-        for fingerprint, entries in groups.items()
+def for_page(listed: Listed, hides_names: bool) -> Listed:
+    """Return the list with paths that lead from the current folder. One that would give a name away is left empty."""
+    listed = replace(listed, incidents=tuple(replace(e, path=os.path.relpath(e.path)) for e in listed.incidents))
+    if not hides_names:
+        return listed
+    shared = aliases.hide_names(listed, listed.users, listed.hosts)
+    pairs = zip(shared.incidents, listed.incidents, strict=True)
+    return replace(
+        shared, incidents=tuple(new if new.path == old.path else replace(new, path="") for new, old in pairs)
+    )
+
+
+def causes(listed: Listed) -> list[Cause]:
+    """Return the incidents by fingerprint, beginning with the newest."""
+    groups: dict[str, list[Entry]] = {}
+    for entry in listed.incidents:
+        groups.setdefault(entry.fingerprint, []).append(entry)
+    return [
+        Cause(name, entries[0].title if name else "No fingerprint", seconds_lost(entries), entries)
+        for name, entries in groups.items()
     ]
-    return msgspec.json.format(msgspec.json.encode(listed), indent=1).decode() + "\n"
+
+
+def seconds_lost(entries: Iterable[Entry]) -> float:
+    return round(sum((entry.seconds_lost for entry in entries), 0.0), 1)

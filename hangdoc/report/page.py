@@ -60,7 +60,7 @@ def render(incident: Incident) -> str:
 
 
 @cache
-def template() -> jinja2.Template:
+def template(name: str = "page.html") -> jinja2.Template:
     def as_text(value: object) -> object:
         return summary.clip(value, 4000) if type(value) is str else value
 
@@ -70,7 +70,7 @@ def template() -> jinja2.Template:
     environment.filters["unquoted"] = lambda text: text.replace("`", "")
     environment.tests["web_link"] = gfm.WEB_LINK.fullmatch
     environment.globals |= {"card": wait_picture, "plot": charts, "DEEPEST": DEEPEST}
-    return environment.from_string((ASSETS / "page.html").read_text())
+    return environment.from_string((ASSETS / name).read_text())
 
 
 def _columns(incident: Incident) -> list[Column]:

@@ -13,7 +13,7 @@ _FIXED = ("id", "family", "taken", "when", "fingerprint", "tracker", "devices", 
 _NAMES = frozenset(
     {"frames", "function", "file", "key_frames", "op", "logs", "limit_of", "links"}
     | {"collectives", "dumps", "group"}
-    | {"host", "hosts", "users", "packages", "versions", "kernel", "gpus", "job_id"}
+    | {"host", "hosts", "users", "packages", "versions", "kernel", "gpus", "job_id", "title"}
 )
 
 

@@ -41,9 +41,13 @@ def secret_values(variables: Iterable[tuple[str, str]]) -> set[str]:
 
 def redact(incident: Incident, variables: Iterable[tuple[str, str]] = ()) -> Incident:
     """Return an incident without secrets. One that `variables` or a command shows is removed wherever it appears."""
+    return redact_record(replace(incident, redacted=True), variables)
+
+
+def redact_record(record: T, variables: Iterable[tuple[str, str]] = ()) -> T:
     secrets = secret_values(variables)
-    incident = _mask_places(incident, secrets)
-    return Scrubber(secrets).apply(replace(incident, redacted=True))
+    record = _mask_places(record, secrets)
+    return Scrubber(secrets).apply(record)
 
 
 class RunningRedaction:
@@ -78,7 +82,7 @@ def _mask_places(record: T, secrets: set[str]) -> T:
             changed[name] = tuple((key, MASK if _is_listed(text, secrets) else text) for key, text in value)
         elif name in ("log_tail", "tail", "lines") and value and isinstance(value[0], str):
             changed[name] = _masked_lines(value)
-        elif name in ("processes", "leftovers", "excerpts") and value and isinstance(value[0], Struct):
+        elif name in ("processes", "leftovers", "excerpts", "incidents") and value and isinstance(value[0], Struct):
             changed[name] = tuple(_mask_places(each, secrets) for each in value)
         elif isinstance(value, Struct):
             changed[name] = _mask_places(value, secrets)

@@ -16,6 +16,8 @@ from hangdoc.report import document, folder, formats
 
 REPORT = "report.json"
 PAGES = {"report.md": "markdown", "report.html": "html"}
+STAMP = re.compile(r"\d{8}-\d{6}")
+"""The name of an incident's folder begins with its time."""
 
 Result = TypeVar("Result")
 
@@ -67,7 +69,7 @@ def _page(incident: Incident, name: str) -> bytes:
         return f"hangdoc could not render this page ({type(error).__name__}). {REPORT} holds everything.\n".encode()
 
 
-def load(path: Path) -> Incident:
+def load(path: Path, decode: Callable[[bytes, str], Incident] = document.from_json) -> Incident:
     """Open an incident, given its folder or any of its files."""
     if os.path.isdir(path):
         path /= REPORT
@@ -77,7 +79,7 @@ def load(path: Path) -> Incident:
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise HangdocError(f"{path} is not a regular file")
         with open(path, "rb") as file:
-            return document.from_json(file.read(min(os.fstat(file.fileno()).st_size, document.LARGEST) + 1), str(path))
+            return decode(file.read(min(os.fstat(file.fileno()).st_size, document.LARGEST) + 1), str(path))
     except OSError as error:
         raise HangdocError(f"cannot read {path}: {error.strerror}") from None
 
@@ -99,17 +101,30 @@ def only_incident(path: Path) -> Path:
 
 def find(folders: Iterable[str | Path]) -> list[Path]:
     """Return the incidents in these folders or one level deeper, oldest first. What may not be read is passed over."""
-    found: dict[str, tuple[str, int, Path]] = {}
-    for child in (child for each in folders for child in _children(Path(each))):
-        for path in [child] if is_incident(child) else _children(child):
-            try:
-                written = os.stat(path / REPORT).st_mtime_ns
-            except OSError:
-                continue
-            if os.access(path / REPORT, os.R_OK):
+    children = (child for each in folders for child in _children(Path(each)))
+    return oldest_first(path for child in children for path in ([child] if is_incident(child) else _children(child)))
+
+
+def find_here() -> list[Path]:
+    """Return the current folder if it is an incident, and those directly in it.
+
+    They must still have the names that hangdoc gave them, since other programs write a `report.json` too.
+    """
+    own = [Path()] if STAMP.match(os.path.basename(os.getcwd())) else []
+    return oldest_first([*own, *(path for path in _children(Path()) if STAMP.match(path.name))])
+
+
+def oldest_first(paths: Iterable[Path]) -> list[Path]:
+    """Return those of these folders that are incidents and may be read, each once."""
+    found: dict[tuple[int, int], tuple[str, int, Path]] = {}
+    for path in paths:
+        with suppress(OSError):
+            file, identity = os.path.join(path, REPORT), os.stat(path)
+            if os.access(file, os.R_OK):
                 # A copy has a new time, but keeps the one in its name.
-                stamp = re.match(r"\d{8}-\d{6}|", path.name)
-                found.setdefault(os.path.realpath(path), (stamp[0] if stamp else "", written, path))
+                stamp = STAMP.match(path.name)
+                order = (stamp[0] if stamp else "", os.stat(file).st_mtime_ns, path)
+                found.setdefault((identity.st_dev, identity.st_ino), order)
     return [path for *_, path in sorted(found.values())]
 
 

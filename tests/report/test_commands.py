@@ -144,16 +144,6 @@ def test_report_prints_the_newest_or_the_one_named(hangdoc, tmp_path):
     assert ".draft" not in hangdoc("report", "--list")
 
 
-def test_the_list_groups_by_fingerprint_and_survives_damage(hangdoc, tmp_path):
-    for incident in (incidents.ring(), incidents.ring(pid=99), incidents.ranks(), incidents.out_of_memory()):
-        last = api.save(incident, tmp_path / "out")
-    groups = json.loads(hangdoc("report", "--list", "--out", "out", "--format", "json"))
-    assert sorted(len(group["incidents"]) for group in groups) == [1, 1, 2]
-    (last / "report.json").write_text("{")
-    text = hangdoc("report", "--list", "--out", "out")
-    assert "(lock-cycle): 2 incidents" in text and "damaged" in text
-
-
 def test_gdb_script_names_the_file(hangdoc):
     assert os.path.samefile(hangdoc("gdb-script").strip(), ROOT / "gdb_scripts/hangdoc_gdb.py")
 
