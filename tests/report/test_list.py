@@ -83,7 +83,7 @@ def test_released_incidents_are_listed_as_they_were_saved(report):
     for folder in incidents.SAVED.parent.iterdir():
         saved, entry = api.load(folder).diagnosis, listed[str(folder)]
         assert (entry["fingerprint"], entry["outcome"]) == (saved.fingerprint, [])
-        assert entry["seconds_lost"] == pytest.approx(saved.stalled_for, abs=0.1)
+        assert entry["seconds_lost"] == pytest.approx(0 if saved.verdict == "idle" else saved.stalled_for, abs=0.1)
     assert report("--list", "--out", incidents.SAVED.parent).out.count("not recorded") == len(listed)
 
 
@@ -107,7 +107,8 @@ def test_the_page_leaves_out_a_link_that_would_name_a_user(report):
 
 def test_the_page_works_offline_leads_to_the_reports_and_keeps_text_as_text(report, tmp_path):
     a_night()
-    hostile = incidents.ring(command=("python", MARKUP, "/home/kimberly/a.py"), function=MARKUP, host="birch")
+    hostile = incidents.ring(command=("python", MARKUP, "/home/kimberly/a.py"), host="birch")
+    hostile = replace(hostile, diagnosis=replace(hostile.diagnosis, key_frames=(MARKUP,), fingerprint="hd0"))
     save(hostile, "hangdoc-reports/javascript:a #?%", day=4, what="failed a test", detail=MARKUP, job_id=MARKUP)
     (file := tmp_path / "incidents.html").write_text(report("--list", "--format", "html").out)
 
