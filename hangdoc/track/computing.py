@@ -9,8 +9,6 @@ from hangdoc.track.timeline import Timeline
 
 BUSY = 0.5
 """A thread that a look finds waiting still computes, if it has used this share of a core since the last."""
-LONGEST_PROBE = 10.0
-"""The job's clock leaves out most of a long probe for a spin, as it does a suspension. Here so many seconds count."""
 
 
 class _Past(NamedTuple):
@@ -34,19 +32,19 @@ class TrackedComputing:
         self._timeline = timeline
         self._threads: dict[int | None, _Past] = {}
         self._socket_bytes: dict[str, int] = {}
-        self._looked_at = self._elapsed = 0.0
+        self._looked_at = 0.0
 
     def note(self, look: ProcessLook, seconds: float, worked_at: float) -> None:
         """Take a look, `seconds` after the last. `worked_at` is when a loop of the process last went on with its work.
 
         That is progress, as any input or output may be, and the count then starts anew.
         """
-        before, self._threads = self._threads if worked_at <= self._looked_at else {}, {}
-        self._elapsed += min(seconds, self._timeline.now - self._looked_at + LONGEST_PROBE)
-        now, threads = self._elapsed, {thread.tid: thread for thread in look.process.threads}
+        before = self._threads if worked_at <= self._looked_at else {}
+        self._threads = {}
+        now, threads = self._timeline.now, {thread.tid: thread for thread in look.process.threads}
         # The kernel counts a socket's bytes for no thread, so any may be answering requests in one place.
         may_serve = look.socket_bytes != self._socket_bytes
-        self._looked_at, self._socket_bytes = self._timeline.now, look.socket_bytes
+        self._looked_at, self._socket_bytes = now, look.socket_bytes
         for counts in look.counts:
             thread, past = threads[counts.tid], before.get(counts.tid)
             is_busy = past and counts.counters[0] - past.counts.counters[0] >= BUSY * seconds * 1e9
@@ -65,4 +63,5 @@ class TrackedComputing:
         if not (past := self._threads.get(tid)):
             return None
         in_place_since = past.in_function_since if past.loop_is_users else past.in_call_since
-        return Computing(round(self._elapsed - past.since, 3), round(self._elapsed - in_place_since, 3))
+        now = self._timeline.now
+        return Computing(round(now - past.since, 3), round(now - in_place_since, 3))
