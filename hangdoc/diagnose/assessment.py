@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from hangdoc.diagnose import wanted
 from hangdoc.diagnose.explain import far_ends
 from hangdoc.diagnose.matching.catalogue import Catalogue
+from hangdoc.diagnose.threads.ages import SAMPLING_LAG
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.devices import may_work_alone
 from hangdoc.diagnose.verdict.evidence import Inquiry
 from hangdoc.diagnose.verdict.judge import Judgement, judge_job
 from hangdoc.diagnose.verdict.leftovers import judge_leftovers, wanted_captures
 from hangdoc.diagnose.verdict.live import has_slept
-from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.diagnosis import ALARMING, Diagnosis
 from hangdoc.model.leftovers import Leftover
 from hangdoc.model.snapshot import Process, Snapshot, Wait

@@ -1,16 +1,14 @@
 """Find the callers whose waking is no progress: they poll a pool or a cluster, or their cluster has no workers."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from hangdoc.diagnose.threads.ages import SAMPLING_LAG, youngest
 from hangdoc.libraries.hidden_waits import pool_of
 
 if TYPE_CHECKING:
     from hangdoc.diagnose.threads.job import Job, Node
 
-LATER_BY = 2.0
-"""A caller has come round again if it ran more than this many seconds after its last progress."""
 WAITS_OTHERWISE = ("futile-timeout", "collective", "rendezvous", "launcher", "by-design", "exiting")
 
 
@@ -58,7 +56,7 @@ def _only_polls(job: "Job", main: "Node") -> bool:
         return False
     chats = _talks_to_manager(job, main)
     progress = activity.computed if chats else main.last_progress
-    if progress is not None and progress <= activity.ran + LATER_BY:
+    if not _has_come_round(activity.ran, progress):
         return False
     others = (node for pid in job.tree(main.pid) for node in job.living[pid] if not node.in_background)
     serves = any(channel.kind == "listener" for node in others for channel in node.wait.channels)
@@ -81,9 +79,13 @@ def _may_work_unseen(job: "Job", worker: "Node") -> bool:
     """
     activity, wait = worker.thread.activity, worker.wait
     if worker.listed:
-        return _youngest([activity.moved]) < job.snapshot.stall
-    is_late = _youngest([activity.ran]) + LATER_BY < _youngest([worker.last_progress])
-    return wait.timed and wait.kind != "sleep" and is_late
+        return activity.moved is not None and activity.moved < job.snapshot.stall
+    return wait.timed and wait.kind != "sleep" and _has_come_round(activity.ran, worker.last_progress)
+
+
+def _has_come_round(ran: float | None, progress: float | None) -> bool:
+    """Return whether a thread has woken since its last progress, given the age of each."""
+    return ran is not None and (progress is None or ran + SAMPLING_LAG < progress)
 
 
 def _may_wait_for(job: "Job", task: "Node", caller: "Node") -> bool:
@@ -95,12 +97,12 @@ def _may_wait_for(job: "Job", task: "Node", caller: "Node") -> bool:
 def _without_workers_for(job: "Job", client: "Node") -> float | None:
     """Return the seconds for which a thread has waited since its cluster lost its last worker, if it has."""
     name, activity = client.awaits_workers, client.thread.activity
-    left_ago = _youngest(_departures(job, client))
-    if left_ago == math.inf or any(node.works_for == name for node in job.nodes):
+    left_ago = youngest(_departures(job, client))
+    if left_ago is None or any(node.works_for == name for node in job.nodes):
         return None
     if {node.pid for node in job.nodes if node.relays_for == name} != {client.pid}:
         return None
-    return _youngest((left_ago, activity.moved, activity.computed))
+    return youngest((left_ago, activity.moved, activity.computed))
 
 
 def _departures(job: "Job", client: "Node") -> Iterator[float | None]:
@@ -109,7 +111,3 @@ def _departures(job: "Job", client: "Node") -> Iterator[float | None]:
     for event in job.snapshot.history:
         if event.kind in ("death", "termination") and event.parent == client.pid and not event.other_program:
             yield event.age
-
-
-def _youngest(ages: Iterable[float | None]) -> float:
-    return min((age for age in ages if age is not None), default=math.inf)

@@ -7,12 +7,12 @@ from typing import Any, Protocol, TypeVar
 from hangdoc.diagnose.matching.match_scope import match_scope_of
 from hangdoc.diagnose.matching.matcher import Matcher, MatchScope
 from hangdoc.diagnose.matching.signature import Signature
+from hangdoc.diagnose.threads.ages import youngest
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict import devices, live, progress
 from hangdoc.diagnose.verdict.deadlines import Deadline, Deadlines
 from hangdoc.diagnose.verdict.faults import find_fault
 from hangdoc.diagnose.verdict.graph import Origin, Source, Vertex
-from hangdoc.diagnose.verdict.progress import youngest
 from hangdoc.diagnose.verdict.rings import find_ring, is_open_to_any_thread, ring_beside
 from hangdoc.diagnose.verdict.wakers import Waits
 

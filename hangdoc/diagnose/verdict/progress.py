@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from hangdoc.diagnose.threads.ages import youngest
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.wakers import Waits
 
@@ -14,10 +15,6 @@ class Overdue(NamedTuple):
     quiet_for: float
     """Seconds for which nothing but the polling has gone on."""
     how: str
-
-
-def youngest(ages: Iterable[float | None]) -> float | None:
-    return min((age for age in ages if age is not None), default=None)
 
 
 def polls(waits: Waits, node: Node) -> bool:

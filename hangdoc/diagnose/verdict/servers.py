@@ -7,12 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hangdoc.diagnose.matching.match_scope import RECENT_MARGIN
+from hangdoc.diagnose.threads.ages import SAMPLING_LAG, youngest
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
 from hangdoc.diagnose.verdict.live import has_slept
 from hangdoc.diagnose.verdict.postures import Posture, far_end, posture
-from hangdoc.diagnose.verdict.progress import youngest
-from hangdoc.diagnose.verdict.wakers import SAMPLING_LAG
 from hangdoc.model.snapshot import Clients
 
 LONGEST_GAP = 1.5

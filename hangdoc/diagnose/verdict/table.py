@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from hangdoc.diagnose.threads.ages import youngest
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.threads.words import who
 from hangdoc.diagnose.verdict.aside import Aside
 from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence
 from hangdoc.diagnose.verdict.graph import Origin
-from hangdoc.diagnose.verdict.progress import youngest
 from hangdoc.diagnose.verdict.slowness import Slowness
 from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import Verdict

@@ -5,6 +5,7 @@ import math
 from collections.abc import Hashable
 from functools import cached_property
 
+from hangdoc.diagnose.threads.ages import SAMPLING_LAG
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.ranks import worlds
 from hangdoc.diagnose.verdict import after_oom
@@ -15,8 +16,6 @@ from hangdoc.diagnose.verdict.workers import WorkerRules
 from hangdoc.model.snapshot import Channel
 
 ON_OTHER_PROCESSES = ("child", "file-lock", "read", "write", "poll")
-SAMPLING_LAG = 2.0
-"""Seconds by which two threads that ran together may be seen apart."""
 
 
 class Waits:
