@@ -47,7 +47,7 @@ class TrackedPace:
         self._place = 0
         self._computed_at = -1.0
         self._woke_at = self._grew_at = self._longest_pause = 0.0
-        self._searches_in_vain = SEARCHES_TO_STANDSTILL
+        self._empty_searches = SEARCHES_TO_STANDSTILL
         self.samples = TrackedSamples()
         self._loops: dict[tuple[str, int], LoopTimes] = {}
         self._loop_times, self._loop, self._open_ended = LoopTimes(stall), 0, False
@@ -123,7 +123,7 @@ class TrackedPace:
             since_work=round(now - self._worked_at, 3),
             polling_for=round(now - max(visit.since, self._worked_at), 3) if visit and polls else None,
             times=tuple(StepTime(round(now - at, 1), round(each, 4)) for at, each in self._times) if curves else (),
-            goes_on=self._backs_off() or self._searches_in_vain < SEARCHES_TO_STANDSTILL,
+            goes_on=self._backs_off() or self._empty_searches < SEARCHES_TO_STANDSTILL,
             slowdown=self._slowdown(),
             loop=self._loop,
             open_ended=self._open_ended,
@@ -176,7 +176,7 @@ class TrackedPace:
         self._steps += steps
         self._number, self._stepped_at, self._worked_at = number, at, at
         self._in_loop, self._visits = True, {}
-        self._woke_at, self._longest_pause, self._searches_in_vain = at, 0.0, SEARCHES_TO_STANDSTILL
+        self._woke_at, self._longest_pause, self._empty_searches = at, 0.0, SEARCHES_TO_STANDSTILL
 
     def _slowest(self, steps: int, seconds: float) -> float:
         """Return about how long the slowest of some steps took. If it is one of many quick ones, it took the rest."""
@@ -191,7 +191,7 @@ class TrackedPace:
         pause, self._woke_at = look.at - self._woke_at, look.at
         if pause > GROWTH * self._longest_pause:
             self._longest_pause, self._grew_at = pause, look.at
-        self._searches_in_vain = 0 if look.advances else self._searches_in_vain + (look.works is not None)
+        self._empty_searches = 0 if look.advances else self._empty_searches + (look.works is not None)
         if look.works:
             self._worked_at, self._visits = look.at, {}
         if len(self._visits) > MOST_PLACES:

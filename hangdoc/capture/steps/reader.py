@@ -102,7 +102,7 @@ class StepReader:
         """The step's own loop, and then those over epochs that lie around it."""
         self._bar_loops = BarLoops()
         self._searches = 0
-        self._skipped = self._in_vain = 0
+        self._skipped = self._idle_readings = 0
         """How many readings there have been since any loop was seen to work."""
         self._inner = InnerState()
         self._recorders: list[Recorder] | None = None
@@ -112,8 +112,8 @@ class StepReader:
 
     def read(self, now: float, cpu: int, bar: tuple[int, int] | None) -> StepLook | None:
         """`cpu` is the main thread's time on a processor so far, and `bar` a progress bar's count and total."""
-        self._in_vain += 1
-        if not self._step and not bar and self._skipped < min(MOST_SKIPPED, self._in_vain // EAGER_READINGS):
+        self._idle_readings += 1
+        if not self._step and not bar and self._skipped < min(MOST_SKIPPED, self._idle_readings // EAGER_READINGS):
             self._skipped += 1
             return None
         self._skipped = 0
@@ -210,7 +210,7 @@ class StepReader:
             if candidate.changes[-1][0] == now and len(candidate.changes) > 1:
                 changed.append(candidate)
         working = [each for each in changed if self._is_work(stack, levels, each)]
-        self._in_vain = 0 if working else self._in_vain
+        self._idle_readings = 0 if working else self._idle_readings
         step = self._step
         self._choose(stack, levels, working)
         if self._step and (self._step is not step or (self._step in working and not self._stand_in)):

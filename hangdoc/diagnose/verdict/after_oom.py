@@ -10,7 +10,7 @@ import re
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.stacks import users_frames
 from hangdoc.diagnose.verdict.graph import Source, Wakers
-from hangdoc.diagnose.verdict.touching import Touching
+from hangdoc.diagnose.verdict.reach_rules import ReachRules
 from hangdoc.model.snapshot import SCRIPT
 
 LAG = 2.0
@@ -56,13 +56,13 @@ def _exit_is_under_way(job: Job, main: Node) -> bool:
     return any(map(HANDLING_EXIT.search, main.stack.labels))
 
 
-def wakers_of_exit(job: Job, main: Node, touching: Touching) -> Wakers:
+def wakers_of_exit(job: Job, main: Node, reach_rules: ReachRules) -> Wakers:
     """Return the wakers of a main thread that is exiting after a failed allocation.
 
     The progress of the threads that the exit waits for counts; their timers and sockets do not.
     """
     joining = any(text.endswith("/threading.py:_shutdown") for text in main.stack.labels)
-    trackers = touching.trackers_of(main)
+    trackers = reach_rules.trackers_of(main)
 
     def counts(node: Node) -> bool:
         if node.only_keeps_alive:
@@ -87,7 +87,7 @@ def wakers_of_exit(job: Job, main: Node, touching: Touching) -> Wakers:
         awaited = [holder] if (holder := job.holder(node)) else []
         for pid in _processes_awaited(job, node) - pids:
             pids.add(pid)
-            trackers |= touching.trackers_of(node)
+            trackers |= reach_rules.trackers_of(node)
             awaited += filter(counts, job.living.get(pid, []))
         queue += [other for other in awaited if other not in seen]
         seen.update(awaited)

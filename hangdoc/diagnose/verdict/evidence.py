@@ -138,7 +138,7 @@ class Evidence:
         return live.resting(self.job, self.dependencies, self.awaited, writers, self.quiet)
 
     @cached_property
-    def sleeps_in_vain(self) -> bool:
+    def sleeps_in_a_known_loop(self) -> bool:
         """Whether it only sleeps, in a loop that a signature knows to poll."""
         if not (self.resting and self.resting.source in (Source.SLEEP, Source.NAP) and self.quiet >= self.stall):
             return False

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hangdoc.diagnose.matching.matcher import Match, Matcher, MatchScope
 from hangdoc.diagnose.matching.signature import Signature
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict.touching import Subject, reaches
+from hangdoc.diagnose.verdict.reach_rules import Subject, reaches
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.snapshot import Event
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.verdict import table
-from hangdoc.diagnose.verdict.aside import Aside
 from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
 from hangdoc.diagnose.verdict.graph import Group, Source, Vertex
 from hangdoc.diagnose.verdict.servers import Jam, WorkInHand
 from hangdoc.diagnose.verdict.slowness import Slowness
 from hangdoc.diagnose.verdict.wakers import Waits
+from hangdoc.diagnose.verdict.whole_job import JobEvidence
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
 
 
@@ -69,16 +69,16 @@ def judge_job(inquiry: Inquiry) -> Judgement:
     judgement = _choose(units, children, leaving)
     if judgement.verdict not in ALARMING:
         judgement = _stuck_cell(judgement) or judgement
-    aside = Aside(judgement.evidence, judgement.verdict, lambda node: judge_thread(inquiry, node).verdict)
-    judgement = _with_rules_of_the_job(judgement, aside)
+    whole = JobEvidence(judgement.evidence, judgement.verdict, lambda node: judge_thread(inquiry, node).verdict)
+    judgement = _with_rules_of_the_job(judgement, whole)
     if judgement.verdict not in ALARMING:
         judgement = _with_slowness(judgement, Slowness(judgement.evidence))
     about = set(judgement.pids)
     others = [unit for unit in units if unit.pids[0] not in about and not unit.is_stuck]
     changes_in = [unit.may_change_in for unit in (*units, *leaving, *children)]
-    changes_in += [seconds for seconds in (aside.ripe_in, aside.work.ripe_in) if seconds > 0]
+    changes_in += [seconds for seconds in (whole.ripe_in, whole.work.ripe_in) if seconds > 0]
     others_matter = len(units) == 1 or any(map(_matters, others))
-    return replace(judgement, may_change_in=min(changes_in), others_matter=others_matter, work=aside.work)
+    return replace(judgement, may_change_in=min(changes_in), others_matter=others_matter, work=whole.work)
 
 
 def judge_thread(inquiry: Inquiry, start: Vertex, deadlines: Iterable[Deadline] = ()) -> Judgement:
@@ -101,15 +101,15 @@ def _may_change_in(evidence: Evidence, quiet: float) -> float:
     return min((seconds for seconds in left if seconds > 0), default=math.inf)
 
 
-def _with_rules_of_the_job(judgement: Judgement, aside: Aside) -> Judgement:
-    rule = next((rule for rule in table.OF_THE_JOB if rule.holds(aside)), None)
+def _with_rules_of_the_job(judgement: Judgement, whole: JobEvidence) -> Judgement:
+    rule = next((rule for rule in table.OF_THE_JOB if rule.holds(whole)), None)
     if not rule:
         return judgement
-    found = replace(judgement, rule=rule, reason=rule.reason_for(aside), stalled_for=rule.quiet(aside) or 0)
-    if aside.lacks_mark is not None:
+    found = replace(judgement, rule=rule, reason=rule.reason_for(whole), stalled_for=rule.quiet(whole) or 0)
+    if whole.lacks_mark is not None:
         return found.about(judgement.evidence.job.roots[:1], partial=False)
-    jam = None if rule.aside and aside.ring else aside.jam
-    stuck = jam.thread if jam else aside.ring[0]
+    jam = None if rule.aside and whole.ring else whole.jam
+    stuck = jam.thread if jam else whole.ring[0]
     found = replace(found, evidence=Evidence(judgement.evidence.inquiry, stuck), jam=jam)
     if jam and not (rule.aside or jam.is_replaced):
         return found.about(judgement.evidence.job.roots[:1], partial=False)

@@ -5,8 +5,8 @@ from itertools import chain
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.graph import Dependencies, Origin, Source
+from hangdoc.diagnose.verdict.reach_rules import is_a_librarys
 from hangdoc.diagnose.verdict.signals import hears
-from hangdoc.diagnose.verdict.touching import is_a_librarys
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.snapshot import SCRIPT
 

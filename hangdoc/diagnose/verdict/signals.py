@@ -5,7 +5,7 @@ from dataclasses import replace
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.ranks import World
 from hangdoc.diagnose.verdict.graph import Group, Source, Wakers
-from hangdoc.diagnose.verdict.touching import TELLS_TO_STOP, Touching
+from hangdoc.diagnose.verdict.reach_rules import TELLS_TO_STOP, ReachRules
 from hangdoc.model.reach import Handler
 
 DEAF = ("mutex", "rwlock", "gil", "stopped", "running")
@@ -23,8 +23,8 @@ def hears(main: Node, name: str) -> bool:
 
 
 class SignalRules:
-    def __init__(self, job: Job, touching: Touching, worlds: dict[int, World]) -> None:
-        self._job, self._touching, self._worlds = job, touching, worlds
+    def __init__(self, job: Job, reach_rules: ReachRules, worlds: dict[int, World]) -> None:
+        self._job, self._reach_rules, self._worlds = job, reach_rules, worlds
         self._has_lost_a_worker = any(event.kind in ("death", "thread-exception") for event in job.snapshot.history)
 
     def of_handler(self, pid: int, name: str) -> Wakers:
@@ -62,7 +62,7 @@ class SignalRules:
 
     def _interrupts(self, main: Node, handler: Handler) -> bool:
         """Return whether the handler could break the main thread out of its wait, in order that the job goes on."""
-        name, reach = handler.signal, self._touching.whole_reach_of(handler)
+        name, reach = handler.signal, self._reach_rules.whole_reach_of(handler)
         if not hears(main, name):
             return False
         serves = bool(main.roles & {"event-wait", "event-loop"}) and "awaits-result" not in main.roles

@@ -7,11 +7,11 @@ from typing import Generic, TypeVar
 from hangdoc.diagnose.threads.ages import youngest
 from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.threads.words import who
-from hangdoc.diagnose.verdict.aside import Aside
 from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence
 from hangdoc.diagnose.verdict.graph import Origin
 from hangdoc.diagnose.verdict.slowness import Slowness
+from hangdoc.diagnose.verdict.whole_job import JobEvidence
 from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import Verdict
 
@@ -58,8 +58,8 @@ def _nothing_left(e: Evidence) -> str:
     return "it is exiting after it ran out of memory" if e.awaits_exit else "nothing is left that could wake it"
 
 
-def _jammed_for(a: Aside) -> float:
-    return a.jam.quiet if a.jam else 0
+def _jammed_for(e: JobEvidence) -> float:
+    return e.jam.quiet if e.jam else 0
 
 
 OF_A_MAIN_THREAD: tuple[Rule[Evidence], ...] = (
@@ -81,7 +81,7 @@ OF_A_MAIN_THREAD: tuple[Rule[Evidence], ...] = (
         still_works=True,
     ),
     Rule("moves", "working", lambda e: e.moves),
-    Rule("polls-in-vain", "stalled", lambda e: e.sleeps_in_vain, "it polls for something that has not come"),
+    Rule("polls-in-vain", "stalled", lambda e: e.sleeps_in_a_known_loop, "it polls for something that has not come"),
     Rule("rests", "idle", lambda e: e.resting, lambda e: says(e, e.resting)),
     Rule("has-moved", "working", lambda e: e.quiet < e.stall),
     Rule("steps", "working", lambda e: e.wakers and e.since_step < e.stall, quiet=lambda e: e.since_step),
@@ -145,51 +145,51 @@ OF_A_MAIN_THREAD: tuple[Rule[Evidence], ...] = (
     Rule("fault", "hung", lambda _: True, _nothing_left),
 )
 
-OF_THE_JOB: tuple[Rule[Aside], ...] = (
+OF_THE_JOB: tuple[Rule[JobEvidence], ...] = (
     Rule(
         "progress-missing",
         "stalled",
-        lambda a: a.lacks_mark,
+        lambda e: e.lacks_mark,
         "what --progress or --progress-file looks for has not appeared",
-        quiet=lambda a: a.lacks_mark,
+        quiet=lambda e: e.lacks_mark,
     ),
     Rule(
         "server-ring",
         "deadlocked",
-        lambda a: a.beyond_waking == "deadlocked",
+        lambda e: e.beyond_waking == "deadlocked",
         "its requests wait, and so do the threads that serve them, for each other",
         quiet=_jammed_for,
     ),
     Rule(
         "server-fault",
         "hung",
-        lambda a: a.beyond_waking,
+        lambda e: e.beyond_waking,
         "its requests wait, and nothing is left that could wake what serves them",
         quiet=_jammed_for,
     ),
     Rule(
         "request-stuck",
         "stalled",
-        lambda a: a.jam and not a.jam.others_go_on,
+        lambda e: e.jam and not e.jam.others_go_on,
         "it has requests in hand, and what serves them only waits, polls or spins",
         quiet=_jammed_for,
     ),
     Rule(
         "side-ring",
         "deadlocked",
-        lambda a: a.ring_is_proved,
+        lambda e: e.ring_is_proved,
         "some of its threads wait for each other, and the rest goes on",
         aside=True,
     ),
     Rule(
         "side-ring-suspected",
         "stalled",
-        lambda a: a.ring_is_suspected,
-        lambda a: f"some of its {a.members} seem to wait for each other, and the rest goes on",
+        lambda e: e.ring_is_suspected,
+        lambda e: f"some of its {e.members} seem to wait for each other, and the rest goes on",
         aside=True,
     ),
     Rule(
-        "side-request", "stalled", lambda a: a.jam and a.is_calm, "a request is stuck, and it serves others", aside=True
+        "side-request", "stalled", lambda e: e.jam and e.is_calm, "a request is stuck, and it serves others", aside=True
     ),
 )
 """These take the place of the verdict on the main threads. Each says itself where it does not apply."""

@@ -10,8 +10,8 @@ from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.ranks import worlds
 from hangdoc.diagnose.verdict import after_oom
 from hangdoc.diagnose.verdict.graph import Group, Source, Tie, Vertex, WaitGraph, Wakers
+from hangdoc.diagnose.verdict.reach_rules import ReachRules, Subject
 from hangdoc.diagnose.verdict.signals import SignalRules
-from hangdoc.diagnose.verdict.touching import Subject, Touching
 from hangdoc.diagnose.verdict.workers import WorkerRules
 from hangdoc.model.snapshot import Channel
 
@@ -30,9 +30,9 @@ class WakerRules:
     def __init__(self, job: Job, assume_no_reach: bool = False) -> None:
         self._job = job
         self.worlds = worlds(job)
-        self.touching = Touching(job, assume_no_reach)
-        self._signals = SignalRules(job, self.touching, self.worlds)
-        self._workers = WorkerRules(job, self.touching)
+        self.reach_rules = ReachRules(job, assume_no_reach)
+        self._signals = SignalRules(job, self.reach_rules, self.worlds)
+        self._workers = WorkerRules(job, self.reach_rules)
         self._found: dict[Hashable, Wakers] = {}
         self.exiting = {pid: age for pid in job.processes if (age := after_oom.exiting_for(job, pid)) is not None}
         self.set_aside = {pid: found for pid in job.processes if (found := after_oom.bystanders(job, pid)) is not None}
@@ -64,7 +64,7 @@ class WakerRules:
 
         A thread that polls, or that waits for the outside, may depend on any other. So none is left out beside one.
         """
-        wakers = after_oom.wakers_of_exit(self._job, main, self.touching)
+        wakers = after_oom.wakers_of_exit(self._job, main, self.reach_rules)
         usual, with_strangers = (graph.dependencies(main) for graph in self._usual_graphs)
         if not any(node.stack.has_python or node.is_main for _, _, node in usual.origins if node):
             others = [node for node in wakers.witnesses if node not in usual.vertices and node.stack.has_python]
@@ -108,7 +108,7 @@ class WakerRules:
 
     def everyone(self, node: Node) -> Group:
         """Return all the threads of a thread's process, apart from trackers that it has nothing to do with."""
-        return Group("threads", node.pid, self.touching.subject(node, Subject("anything")))
+        return Group("threads", node.pid, self.reach_rules.subject(node, Subject("anything")))
 
     def _of_group(self, group: Group) -> Wakers:
         job, pid = self._job, group.pid
@@ -121,7 +121,7 @@ class WakerRules:
         if group.kind == "handler":
             return self._signals.of_handler(pid, str(group.of))
         if group.kind == "reachers" and isinstance(group.of, tuple):
-            return Wakers(possible=self.touching.reachers(*group.of))
+            return Wakers(possible=self.reach_rules.reachers(*group.of))
         if group.kind == "exit" and job.is_launcher(pid):
             # A shell may be busy itself, or at its prompt, while children run in the background.
             own: list[Vertex] = [main] if main and (main.at_prompt or main.wait.kind == "running") else []
@@ -133,7 +133,7 @@ class WakerRules:
             return Wakers(known=[*joined])
         subject = group.of if isinstance(group.of, Subject) else Subject("anything")
         excluded = self.set_aside.get(pid, ()) if subject.kind == "native" else ()
-        return Wakers().add(each for each in self.touching.who_could(pid, subject) if each[0] not in excluded)
+        return Wakers().add(each for each in self.reach_rules.who_could(pid, subject) if each[0] not in excluded)
 
     def _of_ranks(self, pid: int) -> Wakers:
         # torchrun's agent has a socket to every rank, but takes no part in their collectives.
@@ -153,7 +153,7 @@ class WakerRules:
                 wakers.possible += [Group("exit", child) for child in self._job.children.get(node.pid, ())]
             case "running" if node.thread.activity.spinning:
                 sources.append((Source.OUTSIDE, "spins, and whatever it polls may change"))
-                self._add_touchers(node, self.touching.native(node), wakers)
+                self._add_touchers(node, self.reach_rules.native(node), wakers)
                 wakers.possible.append(Group("ranks", node.pid))
             case "running":
                 sources.append((Source.RUNNING, "is running"))
@@ -166,7 +166,7 @@ class WakerRules:
             case "lock" | "rlock" | "mutex" | "rwlock" | "gil" | "join" | "futex":
                 self._add_lock(node, wakers)
             case "semaphore" if wait.semaphore:
-                subject = self.touching.subject(node, Subject("semaphore", frozenset([wait.semaphore])))
+                subject = self.reach_rules.subject(node, Subject("semaphore", frozenset([wait.semaphore])))
                 wakers.possible += [Group("threads", pid, subject) for pid in {node.pid, *wait.peers}]
                 wakers.possible += self._starting
             case "semaphore" | "shared-memory":
@@ -175,7 +175,7 @@ class WakerRules:
             case "child":
                 wakers.known += [Group("exit", pid) for pid in wait.peers]
             case "file-lock":
-                subject = self.touching.subject(node, Subject("file lock"))
+                subject = self.reach_rules.subject(node, Subject("file lock"))
                 wakers.known += [Group("threads", pid, subject) for pid in wait.peers]
             case "read" | "write" | "poll":
                 for channel in wait.channels:
@@ -191,7 +191,7 @@ class WakerRules:
             self._add_clock(node, wakers)
 
     def _add_lock(self, node: Node, wakers: Wakers) -> None:
-        wait, touching = node.wait, self.touching
+        wait, reach_rules = node.wait, self.reach_rules
         # A thread that is only resting may go on when any other has done something.
         rests = wait.timed and "event-wait" in node.roles and not node.roles & {"awaits-result", "futile-timeout"}
         if holder := self._job.holder(node):
@@ -199,15 +199,15 @@ class WakerRules:
             if holder.only_passes_on and holder.wait.timed and holder.wait.kind != "gil":
                 wakers.sources.append((Source.TIMEOUT, "waits for a thread that has a timeout"))
             if wait.inferred:
-                self._add_touchers(node, touching.subject(node, Subject("held lock")), wakers)
+                self._add_touchers(node, reach_rules.subject(node, Subject("held lock")), wakers)
         elif wait.holder_gone:
             pass
         elif wait.kind == "futex":
-            self._add_touchers(node, touching.native(node), wakers)
+            self._add_touchers(node, reach_rules.native(node), wakers)
             if "teardown" in node.roles and self._may_await_a_timer(node):
                 wakers.sources.append((Source.TIMEOUT, "may be waiting for a thread that ends after its timeout"))
         elif wait.kind == "lock" and not (rests and node.is_main):
-            self._add_touchers(node, touching.subject(node, Subject("object")), wakers)
+            self._add_touchers(node, reach_rules.subject(node, Subject("object")), wakers)
         else:
             wakers.possible.append(self.everyone(node))
 
@@ -232,7 +232,7 @@ class WakerRules:
         wakers.possible.append(Group("threads", node.pid, subject))
         if not node.stack.has_python:
             return
-        if self.touching.was_sought(node):
+        if self.reach_rules.was_sought(node):
             wakers.possible.append(Group("reachers", node.pid, (node, subject)))
         else:
             wakers.possible.append(Group("threads", node.pid, subject._replace(stale=True)))
@@ -254,7 +254,7 @@ class WakerRules:
             wakers.possible += [other for other in job.living[node.pid] if "alarm" in other.roles]
         else:
             family = frozenset(pid for peer in peers for pid in job.lineage(peer)) - own
-            self._add_touchers(node, self.touching.subject(node, Subject("process", family)), wakers)
+            self._add_touchers(node, self.reach_rules.subject(node, Subject("process", family)), wakers)
 
     @cached_property
     def _starting(self) -> list[Vertex]:
@@ -282,7 +282,7 @@ class WakerRules:
             wakers.sources.append((Source.TIMEOUT, "has a timeout"))
 
     def _add_channel(self, node: Node, channel: Channel, wakers: Wakers) -> None:
-        subject, site = self.touching.channel(node, channel), node.stack.site
+        subject, site = self.reach_rules.channel(node, channel), node.stack.site
         for peer in channel.peers:
             if channel.kind == "process":
                 wakers.known.append(Group("exit", peer))
@@ -291,7 +291,7 @@ class WakerRules:
             else:
                 self._add_touchers(node, subject, wakers)
                 if (site and site.kind == "native") or not node.stack.has_native:
-                    wakers.possible.append(Group("threads", peer, self.touching.native(node)))
+                    wakers.possible.append(Group("threads", peer, self.reach_rules.native(node)))
         if node.only_passes_on and node.wait.kind != "write" and channel.kind not in ("socket", "pipe", "fifo"):
             if node.hands_out_descriptors:
                 wakers.possible += [

@@ -4,13 +4,13 @@ from functools import cached_property
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.graph import Group, Source, Vertex, Wakers
-from hangdoc.diagnose.verdict.touching import Subject, Touching
+from hangdoc.diagnose.verdict.reach_rules import ReachRules, Subject
 from hangdoc.libraries.hidden_waits import pools
 
 
 class WorkerRules:
-    def __init__(self, job: Job, touching: Touching) -> None:
-        self._job, self._touching = job, touching
+    def __init__(self, job: Job, reach_rules: ReachRules) -> None:
+        self._job, self._reach_rules = job, reach_rules
 
     def add_client(self, node: Node, wakers: Wakers) -> None:
         """Add what could end a thread's wait for a library's workers."""
@@ -18,7 +18,7 @@ class WorkerRules:
         tasks = [task for task in self._tasks.get(name, ()) if task is not node]
         wakers.known += tasks
         # Another thread could cancel the work, or do it.
-        subject = self._touching.subject(node, Subject("workers", frozenset(pools()[name].packages)))
+        subject = self._reach_rules.subject(node, Subject("workers", frozenset(pools()[name].packages)))
         wakers.possible += [Group("threads", node.pid, subject), *self._newcomers(node.pid)]
         if name in self._out_of_view:
             sources.append((Source.DESIGN, "waits for a cluster"))
@@ -40,7 +40,7 @@ class WorkerRules:
         wakers.sources = [(Source.TIMEOUT, "keeps polling, and may give up"), *others]
         wakers.known += node.polls_tasks
         # It may be looking at anything else that it has started.
-        subject = self._touching.subject(node, Subject("anything"))
+        subject = self._reach_rules.subject(node, Subject("anything"))
         mains = filter(None, map(job.main, job.tree(node.pid)))
         wakers.possible += [Group("threads", main.pid, subject) for main in mains if not main.in_background]
 

@@ -16,7 +16,9 @@ LONGEST_PATIENCE = 5.0
 """Seconds for which a ring goes unreported, since the rest of the job usually stops soon after it."""
 
 
-class Aside:
+class JobEvidence:
+    """What the rules of the whole job ask about, once its main threads have been judged."""
+
     quiet = 0.0
     """The rest of the job goes on."""
 

@@ -47,7 +47,9 @@ class Subject(NamedTuple):
     """The packages on the waiter's stack, whose threads are no strangers to its wait."""
 
 
-class Touching:
+class ReachRules:
+    """Lists the threads and handlers that could end a wait, each with how strong its tie to that wait is."""
+
     def __init__(self, job: Job, assume_no_reach: bool) -> None:
         self._job, self._assume_no_reach = job, assume_no_reach
         self._trackers = {node.serves_only for node in job.nodes} - {""}
