@@ -26,8 +26,9 @@ class Assessment:
     def __init__(self, snapshot: Snapshot, catalogue: Catalogue) -> None:
         self.job, self._catalogue = Job(snapshot, catalogue.bystanders), catalogue
         self.judgement = judge_job(Inquiry(self.job, catalogue))
-        assert self.judgement.work
-        self.work = self.judgement.work
+        assert self.judgement.whole
+        self._whole = self.judgement.whole
+        self.work = self._whole.server.work
 
     @cached_property
     def outline(self) -> Diagnosis:
@@ -45,7 +46,7 @@ class Assessment:
             rule=rule.id,
             fault=evidence.fault if rule.id in RULES_OF_FAULTS else "",
             still_works=rule.still_works,
-            slow_for=judgement.slow_for,
+            slow_for=judgement.slowness.seconds if judgement.slowness else 0.0,
         )
         if rule.verdict != "stalled":
             return found
@@ -62,7 +63,7 @@ class Assessment:
 
     @cached_property
     def wanted(self) -> wanted.Wanted:
-        return wanted.Wanted(self.judgement.evidence, self.work, lambda: self._worst_case.evidence)
+        return wanted.Wanted(self.judgement.evidence, self._whole.server, lambda: self._worst_case.evidence)
 
     @property
     def worth_explaining(self) -> dict[int, list[int]]:
@@ -72,12 +73,13 @@ class Assessment:
     @property
     def suspect_for(self) -> float | None:
         """Seconds for which the job has been quiet, if it is stuck or would be if no thread could reach anything."""
-        stuck = (each for each in (self.judgement, self._worst_case) if each.verdict in ALARMING)
-        # A caller that polls may give up, whatever any thread can reach.
-        stuck = (each for each in stuck if not any(node.polls_tasks for node in each.evidence.awaited))
-        # Reach cannot make a jam graver while its process has other threads to serve with.
-        stuck = (each for each in stuck if not each.jam or each.jam.stops_its_process)
+        stuck = (each for each in (self.judgement, self._worst_case) if each.reach_could_matter)
         return min((each.stalled_for for each in stuck), default=None)
+
+    @property
+    def request_suspect_for(self) -> float:
+        """Seconds since the latest sign that one of a server's requests may be stuck."""
+        return self._whole.holdups.suspect_for
 
     @property
     def changes_in(self) -> float:

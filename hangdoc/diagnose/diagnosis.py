@@ -10,16 +10,17 @@ from hangdoc.diagnose.assessment import Assessment
 from hangdoc.diagnose.collectives.findings import with_logs, with_recorders
 from hangdoc.diagnose.explain import chain
 from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
-from hangdoc.diagnose.explain.causes import Causes, Explanation
+from hangdoc.diagnose.explain.causes import Causes
 from hangdoc.diagnose.explain.requests import with_requests
 from hangdoc.diagnose.explain.time_spent import with_time_spent
 from hangdoc.diagnose.matching import fingerprint, wording
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.matching.match_scope import world_of
+from hangdoc.diagnose.matching.matcher import MatchScope
 from hangdoc.diagnose.oom import causes
 from hangdoc.diagnose.threads import ranks
-from hangdoc.diagnose.threads.job import Job
-from hangdoc.model.diagnosis import ALARMING, Diagnosis
+from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.model.diagnosis import ALARMING, Diagnosis, Finding
 from hangdoc.model.snapshot import Snapshot
 
 
@@ -53,37 +54,54 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
 
         return with_logs(diagnose_stacks(job_of(snapshot), catalogue, shortage), snapshot)
     assessment = Assessment(snapshot, catalogue)
+    if assessment.judgement.verdict in ALARMING:
+        return _of_stall(assessment, catalogue, shortage)
+    diagnosis = structs.replace(_with_chain(assessment, [], []), findings=shortage)
+    return with_time_spent(diagnosis, assessment.judgement)
+
+
+def _of_stall(assessment: Assessment, catalogue: Catalogue, shortage: tuple[Finding, ...]) -> Diagnosis:
+    """Return the diagnosis of a job that is stalled or worse, with its causes."""
     job, judgement, evidence = assessment.job, assessment.judgement, assessment.judgement.evidence
-    scope = evidence.scope
+    scope, first = evidence.scope, _leading(evidence.scope)
     reasons = Causes(evidence.inquiry, scope, catalogue, assessment.outline)
-    explained = reasons.explain() if judgement.verdict in ALARMING else Explanation([], None, [], [])
-    named = explained.threads
-    first = [node for node in scope.nodes if node in scope.awaited and (node.is_main or node.stack.telling)]
-    ring = scope.ring if judgement.verdict in ALARMING else []
-    links = chain.chain(job, evidence.inquiry.graph, [*first[:1], *named, *first], scope.nodes, ring)
+    explained = reasons.explain()
     diagnosis = structs.replace(
-        assessment.outline,
+        _with_chain(assessment, explained.threads, scope.ring),
         findings=(*explained.findings, *shortage),
-        chain=tuple(links),
-        folded=max(0, len(job.nodes) - sum(link.alike for link in links if not link.task)),
-        ring=chain.sentences(job, ring),
-        ranks=scope.ranks,
         notes=tuple(explained.notes),
         spared_by=spared_by(judgement) if judgement.verdict == "stalled" else "",
     )
-    if judgement.verdict not in ALARMING:
-        return with_time_spent(diagnosis, judgement)
     if not diagnosis.aside:
         # A server's own threads are what waits for the jam, and no bystanders of it.
         diagnosis = structs.replace(diagnosis, bystanders=() if judgement.jam else bystanders(judgement))
         world = world_of(evidence.inquiry, evidence.start, evidence.dependencies)
-        diagnosis = with_logs(with_recorders(diagnosis, world), snapshot, scope.recent)
+        diagnosis = with_logs(with_recorders(diagnosis, world), job.snapshot, scope.recent)
     if len(diagnosis.findings) == len(shortage) and job.nodes:
         found = wording.unexplained(job, [*(first or scope.nodes or job.nodes), *explained.way], judgement.stalled_for)
         diagnosis = structs.replace(diagnosis, findings=(found, *shortage))
     if judgement.jam:
         diagnosis = with_requests(diagnosis, assessment.work, judgement.jam)
-    return fingerprint.of_hang(reasons.with_errors(diagnosis), explained.match, ring, first)
+    return fingerprint.of_hang(reasons.with_errors(diagnosis), explained.match, scope.ring, first)
+
+
+def _with_chain(assessment: Assessment, named: list[Node], ring: list[Node]) -> Diagnosis:
+    """Return the assessment's outline with the threads to show. `named` are those that the findings speak of."""
+    job, evidence = assessment.job, assessment.judgement.evidence
+    first = _leading(evidence.scope)
+    links = chain.chain(job, evidence.inquiry.graph, [*first[:1], *named, *first], evidence.scope.nodes, ring)
+    return structs.replace(
+        assessment.outline,
+        chain=tuple(links),
+        folded=max(0, len(job.nodes) - sum(link.alike for link in links if not link.task)),
+        ring=chain.sentences(job, ring),
+        ranks=evidence.scope.ranks,
+    )
+
+
+def _leading(scope: MatchScope) -> list[Node]:
+    """Return the threads that the job waits for, apart from those whose stacks say nothing."""
+    return [node for node in scope.nodes if node in scope.awaited and (node.is_main or node.stack.telling)]
 
 
 def job_of(snapshot: Snapshot) -> Job:

@@ -7,7 +7,7 @@ from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
 from hangdoc.diagnose.verdict.graph import Dependencies
 from hangdoc.diagnose.verdict.judge import starts
-from hangdoc.diagnose.verdict.servers import WorkInHand
+from hangdoc.diagnose.verdict.servers.activity import ServerActivity
 
 MOST_STEPPERS = 16
 MOST_FOLLOWED = 64
@@ -19,10 +19,10 @@ ThreadId = tuple[int, int]
 
 
 class Wanted:
-    def __init__(self, evidence: Evidence, work: WorkInHand, worst_case: Callable[[], Evidence]) -> None:
+    def __init__(self, evidence: Evidence, server: ServerActivity, worst_case: Callable[[], Evidence]) -> None:
         """`worst_case` gives the evidence as it would be if no thread could reach anything."""
         self._evidence, self._inquiry, self._job = evidence, evidence.inquiry, evidence.job
-        self._work, self._worst_case = work, worst_case
+        self._server, self._worst_case = server, worst_case
 
     def processes(self) -> list[int]:
         """Return the processes that the verdict depends on, those nearest the main thread first."""
@@ -35,13 +35,14 @@ class Wanted:
 
     def busy_beside_requests(self) -> list[ThreadId]:
         """Return the threads that compute, in a server whose requests have waited for `--stall`."""
-        return [(node.pid, node.thread.tid or 0) for node in self._work.computing] if self._work.overdue else []
+        computing = self._server.computing if self._server.work.overdue else []
+        return [(node.pid, node.thread.tid or 0) for node in computing]
 
     def steppers(self) -> list[int]:
         """Return the processes whose steps could speak for the job, since it is known to wait for them."""
         graph, first = self._inquiry.graph, starts(self._inquiry)[:MOST_STEPPERS]
         awaited = (node for start in first for node in graph.awaited_with_writers(self._job, start))
-        mains = (node for node in chain(awaited, self._work.pollers) if node.is_main)
+        mains = (node for node in chain(awaited, self._server.pollers) if node.is_main)
         pids = (node.pid for node in mains if node.process.python and not node.in_background)
         return list(dict.fromkeys(pids))[:MOST_STEPPERS]
 

@@ -48,7 +48,7 @@ class Tracker:
         self._causes = TrackedCauses(root, self.timeline)
         self.oom_kills = OomKills(root, self.timeline)
         self.last_stacks = LastStacks(self.timeline)
-        self._has_news = False
+        self._has_new_failure = False
         self._output = Output()
         self._taken = ""
         self._first_look_at: float | None = None
@@ -111,10 +111,10 @@ class Tracker:
     def has_ended(self) -> bool:
         return self._end is not None
 
-    def take_news(self) -> bool:
+    def take_new_failure(self) -> bool:
         """Return whether the job has reported a failure since this was last asked, or since the last look."""
-        news, self._has_news = self._has_news, False
-        return news
+        failed, self._has_new_failure = self._has_new_failure, False
+        return failed
 
     def note_work_in_hand(self, has_any: bool) -> None:
         """Learn where a server's threads rest, from a look that is known to show work in hand, or none."""
@@ -193,7 +193,7 @@ class Tracker:
         moment = None if self._first_look_at is None else look.at
         self._add_changes(look.changes, moment)
         printed = look.output.printed - self._output.printed if look.output.visible else None
-        self._output, self._has_news = look.output, False
+        self._output, self._has_new_failure = look.output, False
         if not look.processes:
             return
         self._end = None
@@ -237,10 +237,10 @@ class Tracker:
             self.history.note_program(new.pid, is_copy or new.name.startswith("python"))
         for listing in changes.listings:
             self.history.note_listing(listing)
-        self._has_news |= changes.failure_logged
+        self._has_new_failure |= changes.failure_logged
         for record in changes.records:
             is_failure = self.history.note_record(record, moment)
-            self._has_news |= is_failure
+            self._has_new_failure |= is_failure
             if is_failure and record.kind == "death" and record.status == KILLED and moment is not None:
                 self.oom_kills.note_gone(Departure(record.pid))
 

@@ -95,7 +95,7 @@ class Examiner:
                 self._read_steps()
             assessment = self.case.assess()
             self._steppers = assessment.wanted.steppers()
-            quiet, suspect_for = assessment.outline.stalled_for, assessment.work.suspect_for
+            quiet, suspect_for = assessment.outline.stalled_for, assessment.request_suspect_for
             self._read_tasks(self._task_plan.due(assessment.job, look.at, quiet, suspect_for))
             if self._read_reach():
                 break

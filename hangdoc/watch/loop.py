@@ -117,7 +117,7 @@ class Watch:
         examiner, tracker = self._examiner, self._tracker
         examiner.pulse()
         examiner.sample_rarely()
-        now, urgent = tracker.timeline.now, tracker.take_news()
+        now, urgent = tracker.timeline.now, tracker.take_new_failure()
         overdue, known = tracker.overdue_steps(), self._overdue
         self._overdue, urgent = overdue, urgent or not overdue <= known
         slowed = tracker.slowed()

@@ -15,7 +15,7 @@ from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.threads.stacks import users_line
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.culprit import Culprit
-from hangdoc.model.diagnosis import ALARMING, Diagnosis, Finding
+from hangdoc.model.diagnosis import Diagnosis, Finding
 from hangdoc.model.snapshot import Event
 
 ERROR_BEFORE = "error-before-stall"
@@ -39,7 +39,7 @@ class Explanation:
 class Causes:
     def __init__(self, waits: Waits, scope: MatchScope, catalogue: Catalogue, outline: Diagnosis) -> None:
         self._waits, self._job, self._catalogue, self._outline = waits, waits.job, catalogue, outline
-        self._awaited = [node for node in scope.nodes if node in scope.awaited and outline.verdict in ALARMING]
+        self._awaited = [node for node in scope.nodes if node in scope.awaited]
         self._beyond = FarEnds(waits, scope, self._awaited[:1])
         self._ties = errors.ties(waits, scope, self._beyond.nodes) if self._awaited else {}
         self._scope = with_fields(scope, untied={event for event, tie in self._ties.items() if tie != "seen"})

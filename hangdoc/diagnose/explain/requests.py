@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from hangdoc.diagnose.matching.wording import MOST_CULPRITS
 from hangdoc.diagnose.threads import words
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict.servers import Jam, WorkInHand
+from hangdoc.diagnose.verdict.servers.jams import Jam
+from hangdoc.diagnose.verdict.servers.work import WorkInHand
 from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import UNEXPLAINED, Diagnosis, Finding
 
@@ -47,7 +48,7 @@ def _waiting(work: WorkInHand, jam: Jam) -> str:
 def _way_to(work: WorkInHand, jam: Jam, cause: str) -> str:
     """Return a sentence on the engine, if the cause lies outside the processes that take the requests."""
     job, node = work.job, jam.thread
-    if node.pid in work.fronts:
+    if node.pid in work.front_ends:
         return ""
     mention = words.mention(job, node)
     place = f"in {mention}" if node.stack.users else f"at {words.where(node)}"

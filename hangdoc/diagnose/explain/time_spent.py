@@ -7,7 +7,7 @@ from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.ranks import spans
 from hangdoc.diagnose.threads.stacks import culprit, library_of
 from hangdoc.diagnose.verdict.judge import Judgement
-from hangdoc.diagnose.verdict.slowness import Slowness, Straggler
+from hangdoc.diagnose.verdict.slowness import Straggler
 from hangdoc.formats.units import format_duration, format_step_time
 from hangdoc.model.culprit import Culprit
 from hangdoc.model.diagnosis import Diagnosis, Finding, TimeSpent
@@ -22,19 +22,19 @@ MANY_FAULTS = 20
 
 def with_time_spent(diagnosis: Diagnosis, judgement: Judgement) -> Diagnosis:
     """Return the diagnosis of a job that moves, with the lines in which its time goes and the cause of any slowness."""
-    evidence, job = Slowness(judgement.evidence), judgement.evidence.job
-    if diagnosis.verdict != "slow":
+    slowness, job = judgement.slowness, judgement.evidence.job
+    if not slowness:
         # A parent that only waits for its child is always in one line, and so is a job that is really idle.
         tables = [_table(each) for each in job.processes.values() if each.profile]
         table = max(tables, key=len, default=())
         return replace(diagnosis, time_spent=table if diagnosis.verdict == "working" or len(table) > 1 else ())
-    if evidence.endless:
-        return replace(diagnosis, findings=(_endless(job, *evidence.endless), *diagnosis.findings))
-    if evidence.straggler:
-        finding, process = _straggler(evidence.straggler), evidence.straggler.process
+    if slowness.endless:
+        return replace(diagnosis, findings=(_endless(job, *slowness.endless), *diagnosis.findings))
+    if slowness.straggler:
+        finding, process = _straggler(slowness.straggler), slowness.straggler.process
     else:
-        assert evidence.slowed
-        finding, process = _slower_steps(*evidence.slowed), evidence.slowed[0]
+        assert slowness.slowed
+        finding, process = _slower_steps(*slowness.slowed), slowness.slowed[0]
     return replace(diagnosis, findings=(finding, *diagnosis.findings), time_spent=_table(process))
 
 

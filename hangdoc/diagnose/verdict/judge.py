@@ -10,7 +10,7 @@ from hangdoc.diagnose.verdict import table
 from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
 from hangdoc.diagnose.verdict.graph import Group, Source, Vertex
-from hangdoc.diagnose.verdict.servers import Jam, WorkInHand
+from hangdoc.diagnose.verdict.servers.jams import Jam
 from hangdoc.diagnose.verdict.slowness import Slowness
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.diagnose.verdict.whole_job import JobEvidence
@@ -30,9 +30,10 @@ class Judgement:
     """Seconds until the verdict could turn graver with nothing happening in the job."""
     others_matter: bool = False
     """Beside a partial verdict, there is more than helpers and servers."""
-    slow_for: float = 0.0
-    work: WorkInHand | None = None
-    """The judgement of the whole job has this."""
+    slowness: Slowness | None = None
+    """The evidence for a verdict of `slow`."""
+    whole: JobEvidence | None = None
+    """Only the judgement of the whole job has this."""
     jam: Jam | None = None
     """What keeps a server's requests waiting, if the verdict rests on that."""
 
@@ -43,6 +44,15 @@ class Judgement:
     @property
     def is_stuck(self) -> bool:
         return self.verdict in BEYOND_WAKING
+
+    @property
+    def reach_could_matter(self) -> bool:
+        """Whether what its threads can reach has a bearing on ending it.
+
+        It has none for a caller that polls, which may give up, nor for a jam beside other threads that can serve.
+        """
+        may_give_up = any(node.polls_tasks for node in self.evidence.awaited)
+        return self.verdict in ALARMING and not may_give_up and (not self.jam or self.jam.stops_its_process)
 
     def about(self, pids: Iterable[int], partial: bool = True) -> "Judgement":
         return replace(self, pids=tuple(pids), partial=partial)
@@ -69,24 +79,28 @@ def judge_job(inquiry: Inquiry) -> Judgement:
     judgement = _choose(units, children, leaving)
     if judgement.verdict not in ALARMING:
         judgement = _stuck_cell(judgement) or judgement
-    whole = JobEvidence(judgement.evidence, judgement.verdict, lambda node: judge_thread(inquiry, node).verdict)
+    whole = JobEvidence(judgement.evidence, judgement.verdict, lambda evidence: _first_rule(evidence).verdict)
     judgement = _with_rules_of_the_job(judgement, whole)
     if judgement.verdict not in ALARMING:
         judgement = _with_slowness(judgement, Slowness(judgement.evidence))
     about = set(judgement.pids)
     others = [unit for unit in units if unit.pids[0] not in about and not unit.is_stuck]
     changes_in = [unit.may_change_in for unit in (*units, *leaving, *children)]
-    changes_in += [seconds for seconds in (whole.ripe_in, whole.work.ripe_in) if seconds > 0]
+    changes_in += [seconds for seconds in (whole.ripe_in, whole.holdups.ripe_in) if seconds > 0]
     others_matter = len(units) == 1 or any(map(_matters, others))
-    return replace(judgement, may_change_in=min(changes_in), others_matter=others_matter, work=whole.work)
+    return replace(judgement, may_change_in=min(changes_in), others_matter=others_matter, whole=whole)
 
 
 def judge_thread(inquiry: Inquiry, start: Vertex, deadlines: Iterable[Deadline] = ()) -> Judgement:
     """Judge one thread, without asking what that means for the job."""
     evidence = Evidence(inquiry, start, deadlines)
-    rule = next(rule for rule in table.OF_A_MAIN_THREAD if rule.holds(evidence))
+    rule = _first_rule(evidence)
     judgement = Judgement(rule, rule.reason_for(evidence), rule.quiet(evidence) or 0, evidence, (start.pid,))
     return replace(judgement, may_change_in=_may_change_in(evidence, judgement.stalled_for))
+
+
+def _first_rule(evidence: Evidence) -> table.Rule[Evidence]:
+    return next(rule for rule in table.OF_A_MAIN_THREAD if rule.holds(evidence))
 
 
 def _may_change_in(evidence: Evidence, quiet: float) -> float:
@@ -120,7 +134,7 @@ def _with_slowness(judgement: Judgement, slowness: Slowness) -> Judgement:
     rule = next((rule for rule in table.OF_A_JOB_THAT_MOVES if rule.holds(slowness)), None)
     if not rule:
         return judgement
-    return replace(judgement, rule=rule, reason=rule.reason_for(slowness), slow_for=slowness.seconds)
+    return replace(judgement, rule=rule, reason=rule.reason_for(slowness), slowness=slowness)
 
 
 def _choose(units: list[Judgement], children: list[Judgement], leaving: list[Judgement]) -> Judgement:

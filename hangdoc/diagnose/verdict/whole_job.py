@@ -9,7 +9,9 @@ from hangdoc.diagnose.verdict.deadlines import Deadlines
 from hangdoc.diagnose.verdict.evidence import Evidence
 from hangdoc.diagnose.verdict.graph import Source
 from hangdoc.diagnose.verdict.rings import find_ring
-from hangdoc.diagnose.verdict.servers import Jam, WorkInHand
+from hangdoc.diagnose.verdict.servers.activity import ServerActivity
+from hangdoc.diagnose.verdict.servers.jams import Holdups, Jam
+from hangdoc.diagnose.verdict.servers.work import WorkInHand
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Verdict
 
 LONGEST_PATIENCE = 5.0
@@ -22,22 +24,23 @@ class JobEvidence:
     quiet = 0.0
     """The rest of the job goes on."""
 
-    def __init__(self, main: Evidence, verdict: Verdict, judge: Callable[[Node], Verdict]) -> None:
+    def __init__(self, main: Evidence, verdict: Verdict, judge: Callable[[Evidence], Verdict]) -> None:
         """`verdict` is the one that the job has by its main threads, and `main` the evidence for it.
 
-        `judge` gives the verdict that any other thread would have if it were a main one.
+        `judge` gives the verdict for the evidence on any other thread, as if that were a main one.
         """
         self._main, self._verdict = main, verdict
         self._job, self._graph, self._stall = main.job, main.inquiry.graph, main.stall
         self.rested = main.quiet if verdict == "idle" else 0
         """The pauses of a job that rests say as much about its tasks as two readings do."""
         self.is_calm = verdict not in ALARMING
-        self.work, self._judge = WorkInHand(main.inquiry, self.rested), judge
+        self.server = ServerActivity(WorkInHand(main.inquiry, self.rested))
+        self.holdups, self._judge = Holdups(self.server), judge
 
     @cached_property
     def jam(self) -> Jam | None:
         """What keeps a server's requests waiting, unless its main thread is itself beyond waking."""
-        return None if self._verdict in BEYOND_WAKING else self.work.jam
+        return None if self._verdict in BEYOND_WAKING else self.holdups.jam
 
     @cached_property
     def beyond_waking(self) -> Verdict | None:
@@ -45,8 +48,9 @@ class JobEvidence:
         jam = self.jam
         if not jam or jam.others_go_on or not jam.stops_its_process:
             return None
-        verdict = self._judge(jam.thread)
-        return verdict if verdict in BEYOND_WAKING and Evidence(self._main.inquiry, jam.thread).fault else None
+        evidence = Evidence(self._main.inquiry, jam.thread)
+        verdict = self._judge(evidence)
+        return verdict if verdict in BEYOND_WAKING and evidence.fault else None
 
     @cached_property
     def lacks_mark(self) -> float | None:

@@ -20,7 +20,7 @@ def expectations(layout):
         "PyTypeObject, tp_flags": layouts.TYPE_FLAGS,
         "PyTypeObject, tp_dictoffset": layouts.TYPE_DICT_OFFSET,
         "PyDictObject, ma_keys": layouts.DICT_KEYS,
-        "PyDictObject, ma_values": layouts.DICT_VALUES,
+        "PyDictObject, ma_values": layouts.DICT_KEYS + 8,
         "PyBytesObject, ob_sval": layouts.BYTES_DATA,
         "PyASCIIObject, state": layouts.STRING_STATE,
         f"PyLongObject, {'long_value.' * (minor >= 12)}ob_digit": layouts.INT_DIGITS,
