@@ -171,12 +171,17 @@ def collector():
         gc.collect()
 
 
+def wait_until_told():
+    while not os.path.exists("done"):
+        threading.Event().wait(0.1)
+
+
 def handed_over():
     """It is healthy: another thread releases the lock that the outer `with` took."""
     guard = Guard()
 
     def release():
-        time.sleep(4)
+        wait_until_told()
         guard.lock.release()
         time.sleep(0.5)
         guard.lock.acquire(False)
@@ -203,9 +208,14 @@ class Readers(Guard):
 def read_twice():
     """It is healthy: the inner `with` waits for a writer, and the outer one holds nothing."""
     readers = Readers()
+
+    def write():
+        wait_until_told()
+        readers.lock.release()
+
     with readers:
         readers.lock.acquire()
-        threading.Timer(4, readers.lock.release).start()
+        start(write)
         with readers:
             pass
 

@@ -66,7 +66,8 @@ def test_a_lock_that_a_wrapper_acquires_twice_is_a_ring(jobs, version):
 
 @pytest.mark.parametrize("kind", ["handed_over", "read_twice"])
 def test_a_wrapper_whose_lock_another_thread_releases_is_spared(jobs, kind):
-    job = run(jobs, "--stall", "1", "--", sys.executable, PROGRAM, kind)
+    job = run(jobs, "--stall", "1", "--", sys.executable, PROGRAM, kind).says("Report:")
+    (jobs.folder / "done").touch()
 
     assert status(job) == 0, job.output
-    assert {report["verdict"] for report in reports(jobs)} <= {"stalled"}
+    assert {report["verdict"] for report in reports(jobs)} == {"stalled"}

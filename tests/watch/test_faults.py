@@ -14,7 +14,7 @@ import pytest
 from hangdoc.capture import clock
 from hangdoc.linux import procfs
 from hangdoc.linux.signals import send
-from tests.support.jobs import HANGDOC, until
+from tests.support.jobs import HANGDOC, PATIENCE, until
 from tests.support.watching import (
     DEADLOCK,
     STARVED,
@@ -41,28 +41,33 @@ while not os.path.exists("done"):
         os.write(1, b"%d\\n" % count)
 os.write(1, b"end %d\\n" % count)
 """
-TOOLS = ("hangdoc-watcher", "py-spy")
+TOOLS = {"a fork": "hangdoc-watcher", "the watcher": "hangdoc-watcher", "py-spy": "py-spy"}
+"""For each victim, the process that must be at work. The watcher's forks read the job's stacks, and have its name."""
+SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP)
 
 
-def interrupt_a_capture(jobs, name, number, delay):
+def catch(watcher, name, delay):
+    """Stop one of the watcher's tools `delay` seconds after it was seen, and return it if it was still at work."""
+    tool = next((stat for stat in procfs.tree([watcher.pid])[1:] if stat.name == name), None)
+    if not tool:
+        return None
+    time.sleep(delay)
+    send(tool.identity, signal.SIGSTOP)
+    until(lambda: not (now := procfs.stat(tool.pid)) or now.ended or now.state == "T", "the tool to stop")
+    return tool if procfs.alive(tool.identity) else None
+
+
+def interrupt_a_capture(jobs, victim, number, delay=0):
+    """Check that the job is unharmed, and return whether a tool was caught at work before the report was out."""
     job = run_python(jobs, CHATTY_AND_STALLED, "--stall", "0.4", stdout=subprocess.PIPE)
     first, watcher = job.stdout.readline(), named(job, "hangdoc-watcher")
-
-    def victims():
-        """The watcher's own forks hold the threads and unwind their stacks; with them comes the watcher itself."""
-        tree = procfs.tree([watcher.pid])
-        return (
-            [stat for stat in tree if stat.name == name]
-            if len([s for s in tree if s.name == name]) > (name == TOOLS[0])
-            else []
-        )
-
-    deadline = time.monotonic() + 60
-    while not (found := victims()) and not reports(jobs):
-        assert time.monotonic() < deadline
-    time.sleep(delay)
-    if found:
-        send(random.Random(delay).choice(found).identity, number)
+    deadline = time.monotonic() + PATIENCE
+    while not (tool := catch(watcher, TOOLS[victim], delay)) and "Report:" not in job.output:
+        assert time.monotonic() < deadline, job.output
+    if tool:
+        assert send((watcher if victim == "the watcher" else tool).identity, number)
+        if victim == "the watcher" or number != signal.SIGSTOP:
+            send(tool.identity, signal.SIGCONT)
     pid = next(stat.pid for stat in procfs.tree([job.pid]) if "job.py" in "".join(procfs.command(stat.pid)[:2]))
     until(
         lambda: all((s := procfs.stat(pid, tid)) and s.state not in "tT" for tid in procfs.numbers(f"/proc/{pid}/task"))
@@ -72,14 +77,15 @@ def interrupt_a_capture(jobs, name, number, delay):
 
     assert status(job) == 0
     assert (lines, last) == ([b"%d" % n for n in range(1, len(lines) + 1)], b"end %d" % len(lines))
-    until(lambda: not any(procfs.alive(stat.identity) for stat in found), "the tools to end")
-    return bool(found)
+    until(lambda: not any(procfs.alive(each.identity) for each in (watcher, tool) if each), "the tools to end")
+    (jobs.folder / "done").unlink()
+    return bool(tool)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP], ids=lambda number: number.name)
-@pytest.mark.parametrize("name", TOOLS)
-def test_a_signal_to_a_tool_during_a_capture(jobs, name, number):
-    interrupt_a_capture(jobs, name, number, delay=0)
+@pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
+@pytest.mark.parametrize("victim", TOOLS)
+def test_a_signal_to_a_tool_during_a_capture(jobs, victim, number):
+    until(lambda: interrupt_a_capture(jobs, victim, number), "a tool to be caught at work")
 
 
 @pytest.mark.heavy
@@ -87,11 +93,8 @@ def test_a_signal_to_a_tool_during_a_capture(jobs, name, number):
 def test_fifty_captures_interrupted_at_random(jobs, seed):
     choose, interrupted = random.Random(seed), 0
     while interrupted < 50:
-        signals = (signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP)
-        interrupted += interrupt_a_capture(
-            jobs, choose.choice(TOOLS), choose.choice(signals), choose.random() ** 3 / 30
-        )
-        subprocess.run(["rm", "-rf", jobs.folder / "done", jobs.folder / "hangdoc-reports"], check=True)
+        victim, delay = choose.choice(list(TOOLS)), choose.random() ** 3 / 30
+        interrupted += interrupt_a_capture(jobs, victim, choose.choice(SIGNALS), delay)
 
 
 def test_the_loss_of_the_watcher_is_told(jobs):
@@ -107,6 +110,7 @@ def test_the_loss_of_the_watcher_is_told(jobs):
 def test_time_spent_suspended_is_no_stall(jobs, with_watcher):
     source = CHATTY_AND_STALLED.replace("threading.Thread(", "(lambda **_: threading.Thread())(")
     job = run_python(jobs, source, "--stall", "15", "--kill-after", "15", "--progress", "^end").says("\n2\n")
+    named(job, "hangdoc-watcher")
     everyone = [stat for stat in procfs.tree([job.pid]) if with_watcher or stat.name != "hangdoc-watcher"]
     for number, pause in ((signal.SIGSTOP, 18), (signal.SIGCONT, 2)):
         for stat in everyone:
@@ -209,11 +213,12 @@ def test_frames_that_py_spy_cannot_name_are_read_all_the_same(jobs):
 
 
 def test_a_pid_that_now_belongs_to_another_process_is_not_signalled(jobs):
-    job = jobs.python(UNTIL_TOLD)
-    send(procfs.Identity(job.pid, job.identity.started - 1), signal.SIGKILL)
+    spared, meant = jobs.python(UNTIL_TOLD), jobs.python(UNTIL_TOLD)
+    earlier = procfs.Identity(spared.pid, spared.identity.started - 1)
+    sent = send(earlier, signal.SIGKILL), send(meant.identity, signal.SIGKILL)
     (jobs.folder / "done").touch()
 
-    assert status(job) == 0
+    assert (sent, status(spared), status(meant)) == ((False, True), 0, -signal.SIGKILL)
 
 
 class TestSize:

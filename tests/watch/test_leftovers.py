@@ -74,7 +74,7 @@ def test_stuck_workers_are_reported_announced_and_ended_and_the_status_is_the_jo
 
 def test_those_that_work_serve_or_may_yet_go_on_are_named_and_finish(jobs):
     healthy = ("server", "saver", "thread", "alarm", "producer")
-    job = run(jobs, "--", *JOB, "kill", *healthy, "uploader", "stuck", "watchful")
+    job = run(jobs, "--kill-after", "1", "--", *JOB, "kill", *healthy, "uploader", "stuck", "watchful")
 
     assert status(job) == KILLED
     [report], spared = reports(jobs), pids(jobs, *healthy)

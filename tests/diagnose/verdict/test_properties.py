@@ -12,7 +12,8 @@ from hangdoc.model.snapshot import Activity, Alarm, Channel, Gpu, Wait
 from tests.diagnose.snapshots import process, snapshot, thread
 
 seeded = settings(max_examples=1000, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
-GRAVITY = {"hung": 1, "deadlocked": 2}
+SAFE, ENDED_BY_KILL_AFTER, HUNG, DEADLOCKED = range(4)
+GRAVITY = {"stalled": ENDED_BY_KILL_AFTER, "hung": HUNG, "deadlocked": DEADLOCKED}
 OWNED, OWNERLESS = ["lock", "rlock", "mutex", "rwlock", "join"], ["lock", "futex"]
 FREE = ["running", "sleep", "signal", "disk", "stopped", "unknown"]
 LIBRARY_FRAMES = [
@@ -104,15 +105,16 @@ def jobs_with_reach(draw):
     return replace(job, processes=tuple(processes), observed=11 * job.stall)
 
 
-def can_run(job):
-    """Spread "can still run" until nothing changes."""
+def can_run(job, only_by_work=False):
+    """Spread "can still run" until nothing changes. With `only_by_work`, it starts from the running threads alone."""
     tids = {each.pid: {thread.tid for thread in each.threads} for each in job.processes}
     able, wakers = set(), {}
     for each in job.processes:
         for thread_ in each.threads:
             wait = thread_.wait
             hears_alarm = thread_.tid == each.pid and each.catches and wait.kind not in ("mutex", "rwlock")
-            if wait.timed or wait.outside or wait.kind in FREE or hears_alarm or any(c.outside for c in wait.channels):
+            is_live = wait.timed or wait.outside or wait.kind in FREE or any(c.outside for c in wait.channels)
+            if wait.kind == "running" or (not only_by_work and (is_live or hears_alarm)):
                 able.add(thread_.tid)
             sharers = [*wait.peers, *(peer for channel in wait.channels for peer in channel.peers)]
             if wait.holder or wait.kind == "child":
@@ -125,10 +127,8 @@ def can_run(job):
     return able
 
 
-def gravity_of(job):
-    """A deadlock that the job goes on without is only reported, as a stall is."""
-    found = diagnose(job)
-    return 0 if found.aside else GRAVITY.get(found.verdict, 0)
+def gravity_of(found):
+    return SAFE if found.why_nothing_ends_it else GRAVITY.get(found.verdict, SAFE)
 
 
 def test_a_job_is_ended_only_if_no_path_leads_to_a_waker_and_always_if_nothing_is_live():
@@ -139,10 +139,12 @@ def test_a_job_is_ended_only_if_no_path_leads_to_a_waker_and_always_if_nothing_i
     def check(job):
         found, able = diagnose(job), can_run(job)
         seen[found.verdict] += 1
-        if job.processes[0].pid in able:
-            assert not gravity_of(job)
+        if job.processes[0].pid in can_run(job, only_by_work=True):
+            assert gravity_of(found) == SAFE
+        elif job.processes[0].pid in able:
+            assert gravity_of(found) < HUNG
         else:
-            assert gravity_of(job) or (found.rule == "no-fault" and able)
+            assert gravity_of(found) >= HUNG or (found.rule == "no-fault" and able)
 
     check()
     assert min(seen[verdict] for verdict in ("working", "idle", "stalled", "hung", "deadlocked")) >= 10
@@ -165,14 +167,14 @@ LOSSES = [
     each_thread(lambda t: replace(t, wait=Wait("unknown"))),
     each_thread(lambda t: replace(t, wait=replace(t.wait, peers=(), outside=True))),
     each_thread(lambda t: replace(t, wait=replace(t.wait, channels=()))),
-    each_thread(lambda t: replace(t, activity=Activity())),
     without("python"),
     without("native"),
     lambda each, _: replace(each, gpu=Gpu()),
+]
+LOSSES_OF_PROGRESS = [
+    each_thread(lambda t: replace(t, activity=Activity())),
     lambda each, _: replace(each, threads=()),
 ]
-
-
 LOSSES_OF_REACH = [
     each_thread(lambda t: replace(t, reach=None)),
     each_thread(lambda t: replace(t, sought=False)),
@@ -189,13 +191,16 @@ LOSSES_OF_REACH = [
 @settings(seeded, max_examples=1500)
 @given(jobs(with_libraries=True) | jobs_with_reach(), st.data())
 def test_removing_evidence_never_makes_a_verdict_graver(job, data):
-    gravity = gravity_of(job)
+    """A job whose rest can no longer be seen may become `stalled`. One that works does not, while its work shows."""
+    found = diagnose(job)
     for _ in range(3):
         victim = data.draw(st.sampled_from(job.processes))
-        lessened = data.draw(st.sampled_from(LOSSES + LOSSES_OF_REACH))(
-            victim, victim.pid + data.draw(st.integers(0, 3))
-        )
+        loss = data.draw(st.sampled_from(LOSSES + LOSSES_OF_PROGRESS + LOSSES_OF_REACH))
+        lessened = loss(victim, victim.pid + data.draw(st.integers(0, 3)))
         job = replace(job, processes=tuple(lessened if each is victim else each for each in job.processes))
         job = replace(job, since_last_look=None) if data.draw(rarely) else job
-        before, gravity = gravity, gravity_of(job)
-        assert gravity <= before
+        before, found = found, diagnose(job)
+        if before.verdict == "working" and loss not in LOSSES_OF_PROGRESS:
+            assert gravity_of(found) == SAFE
+        else:
+            assert gravity_of(found) <= max(gravity_of(before), ENDED_BY_KILL_AFTER)
