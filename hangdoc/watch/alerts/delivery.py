@@ -14,9 +14,11 @@ from hangdoc.model.errors import HangdocError
 from hangdoc.model.message import Message
 
 TIME_TO_LOAD = 30.0
+FORMS = "https://github.com/caronc/apprise/wiki"
+WEBHOOK_FORMS = {"https://": "jsons://", "http://": "json://"}
 PROBLEMS = {
     "failed": "could not be reached, or refused the message",
-    "invalid": "is not one that Apprise can use; see https://github.com/caronc/apprise/wiki",
+    "invalid": f"is not one that Apprise can use; see {FORMS}",
     "": "has not answered",
 }
 
@@ -44,6 +46,11 @@ class Delivery:
     def _problem(self, index: int) -> str:
         scheme = re.match(r"[a-z]{1,20}://", self._urls[index])
         name = f"--notify URL {index + 1}" + (f" ({scheme[0]}…)" if scheme else "")
+        if self._outcomes[index] == "invalid" and scheme and scheme[0] in WEBHOOK_FORMS:
+            return (
+                f"{name} does not say what to send. For a webhook that takes JSON, write {WEBHOOK_FORMS[scheme[0]]} in"
+                f" place of {scheme[0]}. For a service, use its own form, such as slack://…; see {FORMS}"
+            )
         return f"{name} {PROBLEMS[self._outcomes[index]]}"
 
     def _run(self, request: bytes) -> None:

@@ -137,10 +137,14 @@ def test_the_wait_for_a_silent_endpoint_has_a_deadline(monkeypatch):
         assert complaints == ["--notify URL 1 (json://…) has not answered"]
 
 
-def test_a_url_that_apprise_cannot_use_fails_at_the_start(jobs):
-    done = hangdoc(jobs, "run", "--notify", f"nosuch://{SECRET}", "--", "touch", "started")
+@pytest.mark.parametrize(
+    ("scheme", "advice"),
+    [("nosuch", "not one that Apprise can use"), ("https", "write jsons:// in"), ("http", "write json:// in")],
+)
+def test_a_url_that_apprise_cannot_use_fails_at_the_start(jobs, scheme, advice):
+    done = hangdoc(jobs, "run", "--notify", f"{scheme}://127.0.0.1/{SECRET}", "--", "touch", "started")
 
-    assert (done.returncode, "not one that Apprise can use" in done.stderr, SECRET in done.stderr) == (125, True, False)
+    assert (done.returncode, advice in done.stderr, SECRET in done.stderr) == (125, True, False)
     assert not (jobs.folder / "started").exists()
 
 
