@@ -4,7 +4,7 @@ import argparse
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = 'For example: gdb -p PID -ex "source $(hangdoc gdb-script)"'
+    """It takes no arguments."""
 
 
 def execute(arguments: argparse.Namespace) -> int:

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from hangdoc import __version__
+from hangdoc.cli.examples import EXAMPLES
 from hangdoc.model.errors import HangdocError
 
 # Each is a module here with `configure(parser)` and `execute(arguments)`, which imports what it needs only when run.
@@ -40,14 +41,27 @@ class Parser(argparse.ArgumentParser):
         return known, unknown
 
 
+class ExamplesAsWritten(argparse.HelpFormatter):
+    """Wraps a description as usual, and leaves the lines of the examples as they are."""
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return text if text.startswith("examples:") else super()._fill_text(text, width, indent)
+
+
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
-    parser = Parser(prog="hangdoc", description="Notices when a Python job hangs, says why, and ends it.")
+    parser = Parser(
+        prog="hangdoc",
+        description="Notices when a Python job hangs, says why, and ends it.",
+        epilog="Start with `hangdoc run -- python train.py`. `hangdoc COMMAND --help` has more examples.",
+    )
     parser.add_argument("--version", action="version", version=f"hangdoc {__version__}")
     commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         if only in (None, name):
             module = import_module(f"hangdoc.cli.{name.replace('-', '_')}")
             command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
+            examples = "".join(f"\n  {line}\n      {does}" for line, does in EXAMPLES[name].items())
+            command.epilog, command.formatter_class = f"examples:{examples}", ExamplesAsWritten
             command.set_defaults(execute=module.execute, parser=command)
             module.configure(command)
     return parser
