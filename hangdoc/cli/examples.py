@@ -22,7 +22,9 @@ EXAMPLES = {
     },
     "report": {
         "hangdoc report": "print the newest incident as Markdown",
-        "hangdoc report --list": "list the incidents that have been saved",
+        "hangdoc report --format brief": "print its cause, place and fix as a small JSON object",
+        "hangdoc report --list": "list what hung, what it cost and what was done",
+        "hangdoc report --list --format html": "print the same as a page that links to the reports",
     },
     "doctor": {
         "hangdoc doctor": "check this machine",

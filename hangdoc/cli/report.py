@@ -8,15 +8,8 @@ from pathlib import Path
 from hangdoc.cli import options
 from hangdoc.model.errors import HangdocError
 
-EXAMPLES = """examples:
-  hangdoc report                                         the newest incident, as Markdown
-  hangdoc report --format brief                          its cause, place and fix, as a small JSON object
-  hangdoc report --list                                  what hung, what it cost and what was done
-  hangdoc report --list --format html > incidents.html   the same as a page that links to the reports"""
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog, parser.formatter_class = EXAMPLES, argparse.RawDescriptionHelpFormatter
     text = "a path, a folder's name or a fingerprint (default: the newest)"
     parser.add_argument("incident", nargs="?", metavar="INCIDENT", help=text)
     parser.add_argument("--list", action="store_true", help="list the incidents, with totals by cause")

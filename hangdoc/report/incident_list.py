@@ -71,6 +71,8 @@ def read(paths: Iterable[Path]) -> tuple[Listed, list[str]]:
         entries.append(entry)
         users |= dict.fromkeys(incident.environment.users)
         hosts |= dict.fromkeys((entry.host, *incident.environment.hosts))
+    # A folder is named for its first report, and may since have been brought up to date.
+    entries.sort(key=lambda entry: entry.taken, reverse=True)
     return Listed(tuple(entries), tuple(users), tuple(hosts)), faults
 
 

@@ -3,13 +3,13 @@
 import os
 import textwrap
 from collections.abc import Sequence
-from itertools import groupby, islice
+from itertools import groupby
 
 from msgspec.structs import replace
 
 from hangdoc.formats.units import plural
 from hangdoc.model.diagnosis import ALARMING, Decision, Diagnosis, Incident
-from hangdoc.report import pace, summary
+from hangdoc.report import gpus, memory, pace, summary
 from hangdoc.report.summary import Row, clip, headline, plain
 
 WIDTH = 120
@@ -20,7 +20,7 @@ SCREEN = 20
 """The most lines in the short text. With the report's path and the ending, it fits a terminal of 24."""
 LINES_ON_SCREEN = {"Cause": 4, "Where": 5, "Fix": 5, "Done": 3}
 """The rows that the short text always has, each with the most lines that it gets."""
-LINES_IF_ROOM = {"Left": 7, "Ranks": 3, "Cell": 1, "Ring": 6, "Time": 5, "Memory": 2, "Missing": 3, "Pace": 2, "On": 2}
+LINES_IF_ROOM = {"Left": 7, "Ranks": 3, "Cell": 1, "Ring": 6, "Time": 5, "Memory": 3, "Missing": 4, "Pace": 2, "On": 2}
 """The rows that it has if they fit, the most important first."""
 BOLD, DIM = "1", "2"
 RED, YELLOW, GREEN = "1;31", "1;33", "1;32"
@@ -80,17 +80,22 @@ def render(incident: Incident, colour: bool) -> str:
 def _rows_for_screen(incident: Incident) -> list[Row]:
     """Return the summary's rows without those that would repeat another, or that are beside the point."""
     snapshot, diagnosis, steps = incident.snapshot, incident.diagnosis, pace.pace_of(incident)
-    cause_is_memory = any(finding.family == "out-of-memory" for finding in diagnosis.findings[:1])
+    # One line tells of the memory failure, unless that is the cause. Another tells who else holds the card.
+    titles = [title for title, _ in memory.sections(replace(snapshot, gpu_holders=()))[:1]]
+    if any(finding.family == "out-of-memory" for finding in diagnosis.findings[:1]):
+        titles = []
+    if snapshot.gpu_holders:
+        titles.append(gpus.holders(snapshot.gpu_holders)[0])
     found: list[Row] = []
     for row in summary.rows(incident):
         if row.label == "Memory":
-            if not cause_is_memory and not any(each.label == "Memory" for each in found):
-                found.append(row._replace(lines=()))
+            found += [Row("Memory", title) for title in titles]
+            titles = []
         elif row.label != "Pace" or (steps and steps.in_loop):
             found.append(row._replace(label="Done") if row.label == "Ending" else row)
-    # What kept hangdoc from reading a process is the first thing to mend.
-    unread = (gap for process in snapshot.processes if process.blind for gap in process.gaps)
-    return found + [Row("Missing", gap) for gap in islice(unread, 1)]
+    # What kept hangdoc from reading a whole process, a log or a GPU is for the user to mend.
+    unread = [gap for process in snapshot.processes if process.blind for gap in process.gaps][:1]
+    return found + [Row("" if index else "Missing", gap) for index, gap in enumerate([*unread, *snapshot.gaps][:2])]
 
 
 def _top(incident: Incident, colour: bool) -> str:

@@ -9,7 +9,7 @@ from jupyter_client.manager import start_new_kernel
 import hangdoc
 from hangdoc.linux import procfs
 from tests.support.jobs import PATIENCE, until
-from tests.support.watching import outcomes, reports, run_to_end
+from tests.support.watching import outcomes, reports, run_to_end, whole_text
 
 DEADLOCK = "import threading\nlock = threading.Lock()\nwith lock, lock: pass"
 
@@ -109,7 +109,8 @@ def test_under_run_it_only_sets_the_limit(jobs):
     script = jobs.script("import hangdoc\nhangdoc.guard('200M')\nbytearray(300 << 20)")
     job, (report,) = run_to_end(jobs, "--", sys.executable, script)
     assert report["oom"][0]["limit_bytes"] == 200 << 20
-    assert job.output.count("Alive in process") == 1
+    # The watcher's report has the listing, and the guard prints none of its own.
+    assert (whole_text(jobs).count("Alive in process"), job.output.count("Alive in process")) == (1, 0)
 
 
 @pytest.mark.parametrize("options", [{"memory_limit": "lots"}, {"memory_limit": "16M"}, {"stall": 0}, {"stall": "x"}])
