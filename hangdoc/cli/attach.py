@@ -69,7 +69,7 @@ def execute(arguments: argparse.Namespace) -> int:
         print(formats.render(latest, "brief", folder=reporter.folder), end="", flush=True)
     else:
         printing[0].result()
-    if note := " ".join([*notes, outcome]).strip():
+    if note := "\n".join([*notes, outcome]).strip():
         print(f"\n{note}" if arguments.format == "text" else note, file=sys.stderr)
     verdict = incident.diagnosis.verdict
     if (denial := attach.denial(incident)) and verdict not in ("hung", "deadlocked"):
