@@ -42,7 +42,7 @@ IS_P2P, INPUT_DIMENSIONS, SIZES, RETIRED, END = 176, 224, 368, 488, 496
 
 class Layout(NamedTuple):
     group_id: int
-    """Its offset in an entry."""
+    """The offset of the process group's id in an entry."""
     groups: int
     """The offset of the recorder's map from groups to their ranks, which follows the map of their statuses."""
 

@@ -18,7 +18,7 @@ class Architecture(NamedTuple):
     arguments: tuple[int, ...]
     """The indices of a system call's arguments."""
     perf_event_open: int
-    """The number of that system call."""
+    """The number of the system call `perf_event_open`."""
     perf_registers: dict[int, int]
     """The index of each register, by the number that perf has for it."""
     breakpoint_length: int

@@ -12,7 +12,7 @@ BLOCKS = re.compile(r"\nvoluntary_ctxt_switches:\s*(\d+)")
 REREADS = 3
 """How many more times a thread is read if it is found running."""
 REREAD_PAUSE = 0.001
-"""Seconds between those reads."""
+"""Seconds between two reads of a thread that is found running."""
 
 
 class Counters(NamedTuple):

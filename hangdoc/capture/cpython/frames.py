@@ -9,7 +9,7 @@ from hangdoc.capture.cpython.heap import Heap
 from hangdoc.capture.cpython.heap_layouts import METHOD_SELF
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.pthreads import DESCRIPTOR_SIZE
-from hangdoc.linux.memory import WORD, Unreadable
+from hangdoc.linux.memory import WORD, Memory, Unreadable
 
 DEEPEST_STACK = 20_000
 DEEPEST_VALUE_STACK = 256
@@ -40,12 +40,16 @@ def thread_state(objects: Objects, ident: int) -> int:
     raise Unreadable(f"no thread state for {ident:#x}")
 
 
+def innermost(memory: Memory, layout: layouts.Layout, state: int) -> int:
+    """Return the address of a thread's innermost frame, or 0 if it has none."""
+    frame = memory.word(state + layout.state_frame)
+    return frame if layout.cframe_frame is None else memory.word(frame + layout.cframe_frame)
+
+
 def frames(objects: Objects, state: int) -> list[int]:
     """Return the addresses of a thread's frames, innermost first, as py-spy lists them."""
     memory, layout = objects.memory, objects.layout
-    frame = memory.word(state + layout.state_frame)
-    if layout.cframe_frame is not None:
-        frame = memory.word(frame + layout.cframe_frame)
+    frame = innermost(memory, layout, state)
     found: list[int] = []
     for _ in range(DEEPEST_STACK):
         if not frame:

@@ -37,7 +37,7 @@ PAUSE = 0.001
 POINTED_AT = 32
 """Bytes that are read at the address in each register."""
 RUN_BEFORE_A_SAMPLE = 50_000
-"""Nanoseconds of the thread's CPU time."""
+"""Nanoseconds of CPU time that the thread must have used before it is sampled again."""
 STOP_DEADLINE = 0.5
 """Seconds to wait for the thread to stop."""
 TIME_ALLOWED = 5.0

@@ -55,9 +55,7 @@ class MainStack:
     def levels(self) -> list[Level]:
         """Return the frames, outermost first, with one read for each."""
         memory, layout = self._memory, self._layout
-        frame = memory.word(self._state + layout.state_frame)
-        if layout.cframe_frame is not None:
-            frame = memory.word(frame + layout.cframe_frame)
+        frame = frames.innermost(memory, layout, self._state)
         found: list[Level] = []
         for _ in range(DEEPEST_STACK):
             if not frame:

@@ -102,7 +102,8 @@ class StepReader:
         """The step's own loop, and then those over epochs that lie around it."""
         self._bar_loops = BarLoops()
         self._searches = 0
-        self._skipped = self._idle_readings = 0
+        self._skipped = 0
+        self._idle_readings = 0
         """How many readings there have been since any loop was seen to work."""
         self._inner = InnerState()
         self._recorders: list[Recorder] | None = None

@@ -67,9 +67,7 @@ class StackReader:
     def _stack(self, state: int) -> tuple[Frame, ...]:
         memory, layout, found = self._memory, self._layout, list[Frame]()
         try:
-            frame = memory.word(state + layout.state_frame)
-            if layout.cframe_frame is not None:
-                frame = memory.word(frame + layout.cframe_frame)
+            frame = frames.innermost(memory, layout, state)
             for _ in range(DEEPEST_STACK):
                 # The frames beyond a forked worker's start are its parent's.
                 if not frame or (found and found[-1].function == "_bootstrap"):

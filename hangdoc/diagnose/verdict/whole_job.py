@@ -22,7 +22,7 @@ class JobEvidence:
     """What the rules of the whole job ask about, once its main threads have been judged."""
 
     quiet = 0.0
-    """The rest of the job goes on."""
+    """Seconds without progress, for a rule that has no count of its own: the rest of the job then goes on."""
 
     def __init__(self, main: Evidence, verdict: Verdict, judge: Callable[[Evidence], Verdict]) -> None:
         """`verdict` is the one that the job has by its main threads, and `main` the evidence for it.
