@@ -3,6 +3,6 @@ library: others
 packages:
   [accelerate, anyio, boto3, botocore, datasets, fasteners, filelock, fsspec, h5py, httpcore, httpx, huggingface_hub,
    lightgbm, loguru, numba, numpy, pandas, PIL, polars, requests, scipy, sklearn, sqlalchemy, threadpoolctl,
-   transformers, triton, urllib3, xgboost]
+   transformers, triton, xgboost]
 distributions: accelerate|numpy|transformers
 variables: 'MKL_\w+|SLURM_(JOB_ID|NTASKS|NNODES|PROCID)'

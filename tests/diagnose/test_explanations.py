@@ -110,3 +110,71 @@ def test_a_starved_pool_is_not_blamed_on_a_thread_that_holds_its_futures():
     task = replace(thread(11, "lock", *result, "./job.py:2:load", "concurrent/futures/thread.py:run"), ended_by=(12,))
 
     assert first(main, task, thread(12, "lock", "threading.py:wait", "./job.py:5:watch")).id == "executor"
+
+
+def leads(*processes, **facts):
+    return diagnose(snapshot(*processes, **facts)).findings[0]
+
+
+def executor(*main_frames, worker=True):
+    """Return a process that waits in these frames beside its executor's manager, and that executor's idle worker."""
+    pipe = Channel("pipe", "pipe:[1]", peers=(20 if worker else 10,))
+    manager = thread(11, "poll", "concurrent/futures/process.py:wait_result_broken_or_wakeup", channels=(pipe,))
+    parent = process(thread(10, "lock", *main_frames, "./job.py:9:train"), manager)
+    get = ("multiprocessing/queues.py:get", "concurrent/futures/process.py:_process_worker")
+    idle = (*get, "multiprocessing/process.py:_bootstrap", "./job.py:7:train")
+    child = process(thread(20, "read", *idle, channels=(replace(pipe, peers=(10,)),)), ppid=10, forked=True)
+    return (parent, child) if worker else (parent,)
+
+
+@pytest.mark.parametrize(("worker", "expected"), [(False, "executor-has-no-workers"), (True, "future-not-served")])
+def test_an_executor_is_said_to_lack_workers_only_if_it_has_none(worker, expected):
+    assert leads(*executor("threading.py:wait", "concurrent/futures/_base.py:result", worker=worker)).id == expected
+
+
+def test_a_forked_worker_that_is_idle_is_no_task_that_never_returns():
+    processes = executor("threading.py:join", "concurrent/futures/process.py:shutdown")
+    error = Event("swallowed-error", 10, 290, "TypeError", frames=(frame("multiprocessing/reduction.py:dumps"),))
+
+    assert leads(*processes).certainty == "suspected"
+    assert leads(*processes, history=(error,)).summary.startswith(
+        "A pool's task failed with TypeError in multiprocessing's dumps()"
+    )
+
+
+@pytest.mark.parametrize(("parent", "is_left_behind"), [(10, False), (1, True)])
+def test_a_pipe_is_said_to_be_kept_open_only_by_a_process_whose_parent_has_gone(parent, is_left_behind):
+    pipe = Channel("pipe", "pipe:[1]", peers=(20,))
+    reader = process(thread(10, "poll", "subprocess.py:communicate", "./job.py:9:train", channels=(pipe,)))
+    writer = process(thread(20, "signal"), ppid=parent, python=None)
+
+    assert (leads(reader, writer).id == "pipe-kept-open") == is_left_behind
+
+
+@pytest.mark.parametrize(
+    ("facts", "expected"),
+    [
+        ({}, "group-too-large"),
+        ({"world_size": 2}, "peer-never-connected"),
+        ({"outside_sockets": True}, "ranks-disagree"),
+    ],
+)
+def test_other_ranks_are_blamed_only_where_there_can_be_some(facts, expected):
+    waiter = thread(10, "futex", "tensorflow/python/ops/collective_ops.py:all_gather_v2", "./job.py:9:train")
+
+    assert leads(process(waiter, **facts)).id == expected
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"), [("new_group", "groups-disagree"), ("init_process_group", "peer-missing")]
+)
+def test_ranks_that_make_a_further_group_are_not_said_to_be_unstarted(call, expected):
+    waiter = thread(10, "futex", f"torch/distributed/distributed_c10d.py:{call}", "./job.py:9:train")
+
+    assert first(waiter).id == expected
+
+
+def test_a_local_servers_own_wait_is_no_op_that_runs():
+    master = thread(11, "futex", "lib.so!tensorflow::MasterSession::Run()")
+
+    assert first(thread(10, "futex", *RUN), master, thread(12, "futex", POOL)).id == "session-run"

@@ -9,7 +9,9 @@ import logging
 import multiprocessing
 import os
 import queue
+import signal
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -229,6 +231,25 @@ def logging_ring():
     start(lambda: 1 / 0).join()
     start(logging.warning, Model())
     update()
+
+
+def futures_cancelled():
+    pool, closed = ThreadPoolExecutor(1), threading.Event()
+    pool.submit(closed.wait)
+    future = pool.submit(int)
+    pool.shutdown(wait=False, cancel_futures=True)
+    closed.set()
+    wait([] if FIXED and future.cancelled() else [future])
+
+
+def pipe_kept_open():
+    script = "tail -f /dev/null & echo started; wait"
+    child = subprocess.Popen(script, shell=True, stdout=subprocess.PIPE, start_new_session=FIXED)
+    child.stdout.readline()
+    if FIXED:
+        os.killpg(child.pid, signal.SIGKILL)
+    child.kill()
+    child.communicate()
 
 
 TABLES = """

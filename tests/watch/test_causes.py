@@ -23,6 +23,8 @@ CAUSES = {
     "other_pool": ("no-consumer", "matched", "fill", "That holds up gather()"),
     "logging_ring": ("ring-through-library", "proved", "update", "needs the lock of logging's StreamHandler"),
     "during_import": ("import-waits", "matched", "build", "the import lock of module tables"),
+    "futures_cancelled": ("future-not-served", "suspected", "futures_cancelled", "no pool is running a task"),
+    "pipe_kept_open": ("pipe-kept-open", "suspected", "pipe_kept_open", "lives on"),
 }
 ENDS_OF_RANGE = [VERSIONS[0], VERSIONS[-1]]
 

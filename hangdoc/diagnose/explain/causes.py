@@ -82,7 +82,7 @@ class Causes:
         if further or not far.ends:
             if failures:
                 self._lead(found, failures[0], far)
-            elif (event := self._recent_error("unknown")) and not (found.match and found.match.signature.fault):
+            elif (event := self._recent_error("unknown")) and not _shows_a_fault(found.match):
                 found.findings.insert(0, self._suspicion(event, found.match))
 
     def _follow(self, found: Explanation, match: Match | None, far: FarEnds) -> None:
@@ -175,6 +175,10 @@ def _tells_of_an_error(match: Match) -> bool:
 def _passes_on(match: Match) -> bool:
     """Return whether the cause may lie further on. An exit should not wait, whatever the others are doing."""
     return match.stale or (match.signature.symptom and not any("exiting" in node.roles for node in _about(match)))
+
+
+def _shows_a_fault(match: Match | None) -> bool:
+    return match is not None and match.signature.fault and not wording.assumes_a_thread(match)
 
 
 def _rests_on_event(match: Match) -> bool:

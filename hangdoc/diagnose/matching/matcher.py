@@ -1,6 +1,6 @@
 """Match signatures against the threads that a verdict is about, and rank what they find."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from hangdoc.diagnose.matching.signature import Condition, Signature
@@ -167,14 +167,17 @@ class Matcher:
         return sorted(self._with_facts(condition, nodes), key=self._order.__getitem__)
 
     def _with_facts(self, condition: Condition, nodes: list[Node]) -> list[Node]:
-        for expected, fact in (
+        facts: tuple[tuple[bool | None, Callable[[Node], bool]], ...] = (
             (condition.main, lambda n: n.is_main),
             (condition.spinning, lambda n: n.thread.activity.spinning),
             (condition.forked, lambda n: n.process.forked),
             (condition.holder_gone, lambda n: n.wait.holder_gone),
             (condition.has_holder, lambda n: self._job.holder(n) is not None),
             (condition.users_lock, lambda n: not libraries.lock_keeper(n)),
-            (condition.peerless, lambda n: _is_peerless(self._job, n)),
+            (condition.peerless, lambda n: (n.process.world_size or 0) > 1 and _is_unconnected(self._job, n)),
+            (condition.only_rank, lambda n: (n.process.world_size or 0) <= 1 and _is_unconnected(self._job, n)),
+            (condition.peer_is_below, lambda n: any(n.pid in self._job.lineage(pid)[1:] for pid in n.wait.processes)),
+            (condition.live, lambda _: self._job.snapshot.live),
             (condition.last_worker, lambda n: ops.is_last_worker(self._job, n)),
             (True if condition.role else None, lambda n: condition.role in n.roles),
             (condition.vanished, lambda n: n.thread.tid is None),
@@ -192,17 +195,18 @@ class Matcher:
             (condition.accelerator, lambda n: "accelerator" in n.process.devices),
             (True if condition.channel else None, lambda n: any(c.kind == condition.channel for c in n.wait.channels)),
             (True if condition.peer else None, lambda n: _peer(n) == condition.peer),
-        ):
+        )
+        for expected, fact in facts:
             if expected is not None:
                 nodes = [node for node in nodes if fact(node) == expected]
         return nodes
 
 
-def _is_peerless(job: Job, node: Node) -> bool:
-    """Return whether its process is one rank of several, has a socket to no other process, and has seen none end."""
+def _is_unconnected(job: Job, node: Node) -> bool:
+    """Return whether its process has a socket to no other process, and has seen none end."""
     process, snapshot = node.process, job.snapshot
     is_connected = process.socket_peers or process.outside_sockets or process.blind
-    return snapshot.live and (process.world_size or 0) > 1 and not (is_connected or snapshot.lost_ranks or job.dead)
+    return snapshot.live and not (is_connected or snapshot.lost_ranks or job.dead)
 
 
 def _peer(node: Node) -> str:

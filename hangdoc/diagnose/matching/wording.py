@@ -30,10 +30,15 @@ def finding(job: Job, scope: MatchScope, match: Match) -> Finding:
         remedy = f"{way_round} {remedy}".strip()
     elif way_round and signature.library_remedy:  # The lock is a standard module's, so neither remedy is the user's.
         remedy = way_round
-    is_unseen = any(match.threads.get(name) == [] for name, _ in PLACEHOLDER.findall(signature.summary))
-    certainty = "suspected" if match.stale or (is_unseen and signature.symptom) else signature.certainty
+    certainty = "suspected" if match.stale or assumes_a_thread(match) else signature.certainty
     culprits, relevant = _culprits(scope, match), links.relevant(scope, match)
     return Finding(signature.id, signature.family, certainty, summary, remedy, relevant, culprits, library)
+
+
+def assumes_a_thread(match: Match) -> bool:
+    """Return whether a symptom's summary speaks of a thread that was not seen."""
+    names = (name for name, _ in PLACEHOLDER.findall(match.signature.summary))
+    return match.signature.symptom and any(match.threads.get(name) == [] for name in names)
 
 
 def unexplained(job: Job, awaited: list[Node], stalled_for: float) -> Finding:

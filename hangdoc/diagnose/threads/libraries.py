@@ -5,6 +5,7 @@ import re
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.stacks import library_of
 from hangdoc.libraries.source_files import is_standard_file, package_of
+from hangdoc.model.snapshot import Frame
 
 STANDARD_MODULE = re.compile(r"(?:/python3[\d.]*t?/|^<frozen )(\w+)")
 TAKES_A_LOCK = re.compile(r"(.*:(__enter__|acquire))?")
@@ -21,13 +22,18 @@ def library_name(node: Node) -> str:
 
 def lock_keeper(node: Node) -> str:
     """Return the package or the standard module whose own lock a thread waits for, or "" if it may be the user's."""
-    stack, file = node.stack, node.stack.python_site and node.stack.python_site.file
+    stack, site = node.stack, node.stack.python_site
     if node.wait.kind in ("mutex", "rwlock"):
         return library_name(node)
-    if node.wait.kind not in ("lock", "rlock") or not file or not TAKES_A_LOCK.fullmatch(stack.call):
+    if node.wait.kind not in ("lock", "rlock") or not site or not TAKES_A_LOCK.fullmatch(stack.call):
         return ""
-    module = STANDARD_MODULE.search(file)
-    return module[1] if module and is_standard_file(file) else library_name(node) if package_of(file) else ""
+    return standard_module(site) or (library_name(node) if package_of(site.file or "") else "")
+
+
+def standard_module(frame: Frame) -> str:
+    """Return the module of Python's standard library that a frame lies in, or "" if there is none."""
+    module = STANDARD_MODULE.search(frame.file or "")
+    return module[1] if module and is_standard_file(frame.file or "") else ""
 
 
 def with_version(job: Job, library: str) -> str:

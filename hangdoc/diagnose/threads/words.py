@@ -5,7 +5,7 @@ import re
 
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.labels import bare_name
-from hangdoc.diagnose.threads.libraries import lock_keeper
+from hangdoc.diagnose.threads.libraries import lock_keeper, standard_module
 from hangdoc.diagnose.threads.stacks import library_of, users_frames
 from hangdoc.formats.units import format_duration, plural
 from hangdoc.libraries.source_files import CELL
@@ -220,5 +220,6 @@ def happened(event: Event) -> str:
 
 
 def _in_library(event: Event) -> str:
-    frame = next((frame for frame in event.frames if library_of(frame)), None)
-    return f" in {library_of(frame)}'s {bare_name(frame)}()" if frame else ""
+    """Return where an error arose: in the innermost package, or else in the innermost standard module."""
+    owners = ((owner_of(frame), frame) for owner_of in (library_of, standard_module) for frame in event.frames)
+    return next((f" in {owner}'s {bare_name(frame)}()" for owner, frame in owners if owner), "")

@@ -8,7 +8,7 @@ summary: >-
   queue with no runners looks, and a reader, a Barrier or a gradient accumulator that is not fed.
 remedy: >-
   Call tf.train.start_queue_runners(sess) before the first run, or read the input with tf.data.
-  operation_timeout_in_ms turns this wait into an error.
+  SyncReplicasOptimizer's runner needs its make_session_run_hook. operation_timeout_in_ms turns this wait into an error.
 links:
   - https://github.com/tensorflow/tensorflow/issues/7945
   - https://github.com/tensorflow/tensorflow/issues/7034
@@ -17,7 +17,8 @@ threads:
   - {name: waiter, main: true, wait: [futex], frames: '/client/session\.py:_do_run$'}
   - {name: pool, background: true}
 none:
-  - {main: false, background: false}
+  - {main: false, background: false, frames: '\.py:|::(Compute|GetNext)\('}
+  - {wait: [running]}
 blame: [waiter]
 example:
   threads:

@@ -13,7 +13,7 @@ links:
   - https://docs.python.org/3/library/concurrent.futures.html#threadpoolexecutor
 threads:
   - {name: exit, awaited: true, frames: '/concurrent/futures/(thread|process)\.py:(_python_exit|shutdown)$'}
-  - {name: task, optional: true, users_code: true, frames: '/concurrent/futures/(thread\.py:run|process\.py:_process_worker)$'}
+  - {name: task, optional: true, users_code: true, background: false, frames: '/concurrent/futures/(thread\.py:run|process\.py:_process_worker)$'}
 same_process: false
 blame: [task, exit]
 example:
