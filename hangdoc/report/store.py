@@ -3,10 +3,11 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from hangdoc.linux import deadline
 from hangdoc.model.diagnosis import Incident
@@ -15,6 +16,8 @@ from hangdoc.report import document, folder, formats
 
 REPORT = "report.json"
 PAGES = {"report.md": "markdown", "report.html": "html"}
+
+Result = TypeVar("Result")
 
 
 def prepare() -> None:
@@ -30,15 +33,30 @@ def save(incident: Incident, out: Path, owner: tuple[int, int] | None = None, se
 
     With `owner`, a uid and a gid, it is theirs when it appears. With `seconds`, a disk is not waited for any longer.
     """
-    files = {REPORT: document.to_json(incident)} | {file: _page(incident, name) for file, name in PAGES.items()}
     snapshot = incident.snapshot
     stamp = re.findall(r"\d+", snapshot.taken[:19].replace("-", "").replace(":", ""))
     name = "-".join([*stamp, *(str(process.pid) for process in snapshot.processes[:1]), incident.diagnosis.verdict])
-    publish = partial(folder.publish, out, name, files, owner)
+    return _write(out, partial(folder.publish, out, name, _files(incident), owner), seconds)
+
+
+def update(incident: Incident, path: Path, owner: folder.Owner | None, seconds: float | None = None) -> Path | None:
+    """Bring a saved incident up to date, and return its path, or None if it has been removed.
+
+    Its folder keeps its name, since messages and logs have given that.
+    """
+    return _write(path.parent, partial(folder.renew, path, _files(incident), owner), seconds)
+
+
+def _write(out: Path, write: Callable[[], Result], seconds: float | None) -> Result:
     try:
-        return publish() if seconds is None else deadline.within(seconds, out, publish)
+        return write() if seconds is None else deadline.within(seconds, out, write)
     except OSError as error:
         raise HangdocError(f"cannot write to {out}: {error.strerror}; choose another folder with --out") from None
+
+
+def _files(incident: Incident) -> dict[str, bytes]:
+    """`report.json` comes last, so that whoever sees it change finds the pages up to date."""
+    return {file: _page(incident, name) for file, name in PAGES.items()} | {REPORT: document.to_json(incident)}
 
 
 def _page(incident: Incident, name: str) -> bytes:

@@ -7,12 +7,12 @@ from typing import Any, Protocol, TypeVar
 from hangdoc.diagnose.matching.match_scope import match_scope_of
 from hangdoc.diagnose.matching.matcher import Matcher, MatchScope
 from hangdoc.diagnose.matching.signature import Signature
+from hangdoc.diagnose.threads.ages import youngest
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict import devices, live, progress
 from hangdoc.diagnose.verdict.deadlines import Deadline, Deadlines
 from hangdoc.diagnose.verdict.faults import find_fault
 from hangdoc.diagnose.verdict.graph import Origin, Source, Vertex
-from hangdoc.diagnose.verdict.progress import youngest
 from hangdoc.diagnose.verdict.rings import find_ring, is_open_to_any_thread, ring_beside
 from hangdoc.diagnose.verdict.wakers import Waits
 
@@ -138,7 +138,7 @@ class Evidence:
         return live.resting(self.job, self.dependencies, self.awaited, writers, self.quiet)
 
     @cached_property
-    def sleeps_in_vain(self) -> bool:
+    def sleeps_in_a_known_loop(self) -> bool:
         """Whether it only sleeps, in a loop that a signature knows to poll."""
         if not (self.resting and self.resting.source in (Source.SLEEP, Source.NAP) and self.quiet >= self.stall):
             return False

@@ -12,7 +12,7 @@ from hangdoc.watch.alerts.alerts import TIME_TO_ANSWER, Alerts
 from hangdoc.watch.settings import Settings
 from tests.report import incidents
 from tests.support.jobs import HANGDOC, until
-from tests.support.watching import POLLS, STARVED, hangdoc, reports, run, run_python, status
+from tests.support.watching import POLLS, STARVED, hangdoc, outcomes, reports, run, run_python, status
 from tests.support.webhook import SECRET, webhook
 
 CONTAINER = ("unshare", "-rpf", "--mount-proc")
@@ -70,6 +70,7 @@ def test_ranks_on_many_machines_give_one_message(jobs, hook):
 
     assert [status(rank) for rank in ranks] == [124, 124]
     assert len(until(lambda: hook.messages, "a message")) == 1
+    assert [each[-1] for each in outcomes(jobs)] == ["ended"]
 
 
 def test_the_jobs_text_stays_text_and_its_secrets_stay_out(jobs, hook):
@@ -137,10 +138,14 @@ def test_the_wait_for_a_silent_endpoint_has_a_deadline(monkeypatch):
         assert complaints == ["--notify URL 1 (json://…) has not answered"]
 
 
-def test_a_url_that_apprise_cannot_use_fails_at_the_start(jobs):
-    done = hangdoc(jobs, "run", "--notify", f"nosuch://{SECRET}", "--", "touch", "started")
+@pytest.mark.parametrize(
+    ("scheme", "advice"),
+    [("nosuch", "not one that Apprise can use"), ("https", "write jsons:// in"), ("http", "write json:// in")],
+)
+def test_a_url_that_apprise_cannot_use_fails_at_the_start(jobs, scheme, advice):
+    done = hangdoc(jobs, "run", "--notify", f"{scheme}://127.0.0.1/{SECRET}", "--", "touch", "started")
 
-    assert (done.returncode, "not one that Apprise can use" in done.stderr, SECRET in done.stderr) == (125, True, False)
+    assert (done.returncode, advice in done.stderr, SECRET in done.stderr) == (125, True, False)
     assert not (jobs.folder / "started").exists()
 
 
