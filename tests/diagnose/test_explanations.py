@@ -178,3 +178,17 @@ def test_a_local_servers_own_wait_is_no_op_that_runs():
     master = thread(11, "futex", "lib.so!tensorflow::MasterSession::Run()")
 
     assert first(thread(10, "futex", *RUN), master, thread(12, "futex", POOL)).id == "session-run"
+
+
+def test_a_polled_lock_file_has_no_known_owner():
+    found = first(thread(10, "sleep", "filelock/_api.py:acquire", "./job.py:9:train", timed=True))
+
+    assert (found.id, found.certainty, "second lock object" in found.summary) == ("lock-file-polled", "suspected", True)
+
+
+def test_a_cluster_that_is_connected_to_late_is_still_start_up():
+    waiter = thread(
+        10, "futex", "lib.so!TFE_ContextSetServerDef", "tensorflow/context.py:initialize", "./job.py:9:train"
+    )
+
+    assert first(waiter).id == "tensorflow-task-missing"

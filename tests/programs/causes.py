@@ -3,6 +3,7 @@
 This runs on every Python that hangdoc supports.
 """
 
+import asyncio
 import errno
 import gc
 import logging
@@ -260,6 +261,23 @@ def pipe_kept_open():
         os.killpg(child.pid, signal.SIGKILL)
     child.kill()
     child.communicate()
+
+
+def loop_joins_thread():
+    lines = queue.Queue()
+
+    def read():
+        return lines.get()
+
+    async def main():
+        started = threading.Event()
+        reading = asyncio.get_event_loop().run_in_executor(None, lambda: started.set() or read())
+        started.wait()
+        reading.cancel()
+        if FIXED:
+            lines.put(None)
+
+    asyncio.run(main())
 
 
 TABLES = """

@@ -25,6 +25,7 @@ CAUSES = {
     "during_import": ("import-waits", "matched", "build", "the import lock of module tables"),
     "futures_cancelled": ("future-not-served", "suspected", "futures_cancelled", "no pool is running a task"),
     "pipe_kept_open": ("pipe-kept-open", "suspected", "pipe_kept_open", "lives on"),
+    "loop_joins_thread": ("loop-awaits-thread", "suspected", "read", "a call on an executor's thread"),
 }
 ENDS_OF_RANGE = [VERSIONS[0], VERSIONS[-1]]
 

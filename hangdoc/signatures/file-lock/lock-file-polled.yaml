@@ -2,12 +2,14 @@ format: 1
 id: lock-file-polled
 family: file-lock
 priority: 61
+certainty: suspected
 summary: >-
-  {waiter} polls a lock file that does not come free. Its owner may have been killed, or the file system may not
-  support locks.
+  {waiter} polls a lock file that does not come free. This very job may hold it through a second lock object, its
+  owner may have been killed, or the file system may not support locks.
 remedy: >-
-  If no other process is building or downloading, delete the lock file (for PyTorch, `lock` under
-  ~/.cache/torch_extensions). Keep caches on a local disk.
+  Use one lock object for each file, and do not make a second while you hold the first. If no process is building or
+  downloading, delete the lock file (for PyTorch, `lock` under ~/.cache/torch_extensions). Keep caches on a local
+  disk.
 links:
   - https://github.com/pytorch/pytorch/issues/189245
   - https://github.com/huggingface/datasets/issues/329
