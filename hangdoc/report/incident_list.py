@@ -36,7 +36,7 @@ class Listed(Record, frozen=True):
 
 
 class Cause(NamedTuple):
-    """The incidents that have one fingerprint, newest first."""
+    """The incidents that have one fingerprint, or else none and one title, newest first."""
 
     fingerprint: str
     title: str
@@ -96,14 +96,11 @@ def for_page(listed: Listed, hides_names: bool) -> Listed:
 
 
 def causes(listed: Listed) -> list[Cause]:
-    """Return the incidents by fingerprint, beginning with the newest."""
+    """Return the incidents by cause, beginning with the newest."""
     groups: dict[str, list[Entry]] = {}
     for entry in listed.incidents:
-        groups.setdefault(entry.fingerprint, []).append(entry)
-    return [
-        Cause(name, entries[0].title if name else "No fingerprint", seconds_lost(entries), entries)
-        for name, entries in groups.items()
-    ]
+        groups.setdefault(entry.fingerprint or entry.title, []).append(entry)
+    return [Cause(each[0].fingerprint, each[0].title, seconds_lost(each), each) for each in groups.values()]
 
 
 def seconds_lost(entries: Iterable[Entry]) -> float:

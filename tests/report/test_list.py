@@ -76,6 +76,14 @@ def test_an_incident_that_cannot_be_read_is_named_and_the_others_are_listed(repo
     assert "2 incidents, 30 min lost" in listed.out and complaint in listed.err
 
 
+def test_incidents_without_a_fingerprint_are_totalled_by_their_title(report):
+    for verdict in ("slow", "working", "slow"):
+        save(replace(incidents.ring(), diagnosis=api.Diagnosis(verdict)))
+    causes = json.loads(report("--list", "--format", "json").out)
+
+    assert {each["title"]: each["seconds_lost"] for each in causes} == {"Slowdown": 120, "Not hung: working": 60}
+
+
 def test_released_incidents_are_listed_as_they_were_saved(report):
     groups = json.loads(report("--list", "--format", "json", "--out", incidents.SAVED.parent).out)
     listed = {each["path"]: each for group in groups for each in group["incidents"]}
