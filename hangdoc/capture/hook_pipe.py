@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
+from hangdoc.capture.test_runs import NOT_A_LITERAL, Runs
 from hangdoc.model.look import HookRecord
 from hangdoc.model.memory import Listing
 
@@ -14,8 +15,9 @@ AT_ONCE = 1 << 20
 
 
 class HookPipe:
-    def __init__(self, fd: int) -> None:
-        self._fd = fd
+    def __init__(self, fd: int, runs: Runs) -> None:
+        """`runs` is told of each process that announces pytest."""
+        self._fd, self._runs = fd, runs
         self._unfinished = b""
         self._variables: list[tuple[str, str]] = []
 
@@ -33,12 +35,15 @@ class HookPipe:
         self._unfinished = rest[:LONGEST_RECORD]
         found: list[HookRecord | Listing] = []
         for line in lines:
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            with suppress(*NOT_A_LITERAL):
                 fields = msgspec.convert(ast.literal_eval(line[:LONGEST_RECORD].decode()), dict[str, object])
                 if fields.get("kind") == "listing":
                     found.append(msgspec.convert(fields, Listing))
                 elif fields.get("kind") == "variables":
                     self._variables += msgspec.convert(fields.get("values"), list[tuple[str, str]])
+                elif fields.get("kind") == "tests":
+                    pid, address = msgspec.convert((fields.get("pid"), fields.get("address")), tuple[int, int])
+                    self._runs.headers[pid] = address
                 else:
                     found.append(msgspec.convert(fields, HookRecord))
         return found

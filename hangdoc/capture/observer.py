@@ -23,6 +23,7 @@ from hangdoc.capture.pulse import PulseReader
 from hangdoc.capture.sharing import Sharing
 from hangdoc.capture.steps.job import JobSteps
 from hangdoc.capture.steps.sampler import Sampler
+from hangdoc.capture.test_runs import Runs
 from hangdoc.linux import procfs
 from hangdoc.linux.sockets import connections_opened
 from hangdoc.linux.tasks import scheduler_clock
@@ -82,7 +83,8 @@ class Observer:
         self._own_gpus = Gpus()
         self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
         self._cards = JobCards()
-        self._hook = None if hook_pipe is None else HookPipe(hook_pipe)
+        self.test_runs = Runs()
+        self._hook = None if hook_pipe is None else HookPipe(hook_pipe, self.test_runs)
         self._kills = KillCounter(tree.root.pid, launched=hook_pipe is not None)
         self._steps, self._sampler = JobSteps(), Sampler()
         self._zombies: set[procfs.Identity] = set()
@@ -279,6 +281,7 @@ class Observer:
 
     def _forget(self, pid: int) -> None:
         del self.processes[pid]
+        self.test_runs.headers.pop(pid, None)
         self._gone.append(pid)
 
     def _note_zombies(self, zombies: Sequence[procfs.Stat]) -> None:

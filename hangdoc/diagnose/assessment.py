@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from hangdoc.diagnose import wanted
-from hangdoc.diagnose.explain import far_ends
+from hangdoc.diagnose.explain import far_ends, test_runs
 from hangdoc.diagnose.matching.catalogue import Catalogue
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.devices import may_work_alone
@@ -34,6 +34,7 @@ class Assessment:
         """A diagnosis that has the verdict and whom it is about, but no findings and no chain."""
         job, judgement, rule, evidence = self.job, self.judgement, self.judgement.rule, self.judgement.evidence
         stuck = judgement.pids if rule.verdict in ALARMING else ()
+        stage = test_runs.stage_of(judgement) if stuck else None
         found = Diagnosis(
             rule.verdict,
             reason=judgement.reason,
@@ -46,6 +47,8 @@ class Assessment:
             fault=evidence.fault if rule.id in RULES_OF_FAULTS else "",
             still_works=rule.still_works,
             slow_for=judgement.slow_for,
+            stage=stage,
+            stops_test=stage is not None and not set(stuck).isdisjoint(job.lineage(stage.pid)),
         )
         if rule.verdict != "stalled":
             return found

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from hangdoc.diagnose.assessment import Assessment
 from hangdoc.diagnose.collectives.findings import with_logs, with_recorders
-from hangdoc.diagnose.explain import chain
+from hangdoc.diagnose.explain import chain, test_runs
 from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
 from hangdoc.diagnose.explain.causes import Causes, Explanation
 from hangdoc.diagnose.explain.requests import with_requests
@@ -73,6 +73,8 @@ def diagnose(snapshot: Snapshot, catalogue: Catalogue | None = None) -> Diagnosi
     )
     if judgement.verdict not in ALARMING:
         return with_time_spent(diagnosis, judgement)
+    if diagnosis.stage:
+        diagnosis = structs.replace(diagnosis, test=test_runs.describe(job, diagnosis.stage, links))
     if not diagnosis.aside:
         # A server's own threads are what waits for the jam, and no bystanders of it.
         diagnosis = structs.replace(diagnosis, bystanders=() if judgement.jam else bystanders(judgement))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 VARIABLE = "HANGDOC_HOOK_PIPE"
 LIMIT_VARIABLE = "HANGDOC_DATA_LIMIT"
 LISTING = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_hangdoc_listing.py")
+PLUGIN = "_hangdoc_pytest"
 PR_SET_PTRACER = 0x59616D61
 ATOMIC_WRITE = 4096
 MOST_FRAMES = 12
@@ -444,9 +445,37 @@ def _take_listing(error: "BaseException | None") -> "dict[str, Any]":
         return dict(module["take"](error), limit_bytes=limit)
 
 
+class _PytestFinder:
+    """Finds no module, but makes hangdoc's plugin one of pytest's own as pytest is imported.
+
+    PYTEST_PLUGINS would not do: it would break any pytest that inherits it and has no hook to supply the plugin.
+    """
+
+    _quietly = staticmethod(quietly)  # A finaliser may import when the module's globals are gone.
+
+    def __init__(self, hook: "Hook") -> None:
+        self._hook = hook
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name.startswith("_pytest."):
+            self._quietly(self._add_plugin)
+
+    def _add_plugin(self) -> None:
+        config: Any = sys.modules.get("_pytest.config")
+        if PLUGIN not in getattr(config, "default_plugins", [PLUGIN]):
+            util = __import__("importlib.util").util
+            spec = util.spec_from_file_location(PLUGIN, os.path.join(os.path.dirname(LISTING), PLUGIN + ".py"))
+            plugin = util.module_from_spec(spec)
+            spec.loader.exec_module(plugin)
+            plugin.HOOK, sys.modules[PLUGIN] = self._hook, plugin
+            config.default_plugins += (PLUGIN,)
+
+
 class Hook:
-    def __init__(self, launcher: int, fd: int, inode: int, yama: int) -> None:
+    def __init__(self, launcher: int, fd: int, inode: int, yama: int, orders: int = 0) -> None:
+        """`fd` is the launcher's descriptor of the pipe, and `orders` that of the file for the pytest plugin."""
         self._launcher, self._pipe, self._inode = launcher, f"/proc/{launcher}/fd/{fd}", inode
+        self._orders = orders and f"/proc/{launcher}/fd/{orders}"
         self._prctl: Any = None
         if yama:
             quietly(lambda: setattr(self, "_prctl", __import__("ctypes").CDLL(None).prctl))
@@ -473,6 +502,15 @@ class Hook:
             descriptors = map(posix.open, [self._pipe], [posix.O_WRONLY | posix.O_NONBLOCK])
             with next(map(FileIO, descriptors, ["w"])) as pipe:
                 pipe.write(line.encode() + b"\n")
+
+    def announce_tests(self, address: int) -> None:
+        quietly(lambda: self.record("tests", address=address))
+
+    def read_orders(self) -> bytes:
+        if not self._orders or not posix.stat(self._orders).st_size or posix.stat(self._pipe).st_ino != self._inode:
+            return b""
+        with FileIO(self._orders) as orders:
+            return orders.readall()
 
     def list_memory(self, error: "BaseException | None") -> "dict[str, Any]":
         self._listings += 1
@@ -509,6 +547,8 @@ class Hook:
             # This serves forks made by C code too. It runs no Python code, so no signal handler can run in it.
             os.register_at_fork(after_in_child=partial(self._prctl, PR_SET_PTRACER, self._launcher, 0, 0, 0))
         __import__("atexit").register(quietly, self._shutting_down)
+        if self._orders:
+            sys.meta_path.insert(0, _PytestFinder(self))
         if "--multiprocessing-fork" in getattr(sys, "argv", ()):
             self._watch_worker()
         if "threading" in sys.modules or sys.hexversion < 0x03090000:

@@ -25,6 +25,7 @@ Role = Literal[
     "launcher",  # However it waits or polls, it waits for its children.
     "awaits-result",  # Its wait has no owner, but is plainly for other threads' work.
     "task",  # It is a pool's worker that has something to do.
+    "test",  # It runs a test or a fixture, which is meant to end, and so neither parks nor waits for clients.
     "awaits-future",
     "event-wait",
     "event-loop",
@@ -47,6 +48,7 @@ Role = Literal[
     "housekeeping",  # It is listed under `bystanders`.
     "loses-workers",  # It is a main thread whose workers die as fast as they start.
     "has-no-workers",  # It waits for a cluster whose last worker has left.
+    "given-up",  # It was started by a test that hangdoc has failed, so its being stuck is no news.
     "overdue",  # It is a main thread that polls or retries in a step which is overdue.
     "task-awaits-tasks",  # It runs a task of a library's `pool`, and is in one of that pool's waits.
     "task-in-pool",  # It runs such a task, and is in no such wait.
@@ -171,6 +173,8 @@ class Library(Part, frozen=True):
     tracker: Tracker | None = None
     ways_round: dict[str, Text] = {}
     """By a hang's family, the setting or the call that gets round it. It is said before the signature's remedy."""
+    runs_tests: bool = False
+    """Whether its loops go from test to test. Tests are not alike, so no counter outside a test gives a pace."""
     reach: ReachFacts = ReachFacts()
     roles: dict[Role, tuple[Rule, ...]] = {}
     plumbing: tuple[Pattern, ...] = ()

@@ -8,6 +8,7 @@ from hangdoc.model.culprit import Culprit
 from hangdoc.model.environment import Environment
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
+from hangdoc.model.test_runs import Stage
 
 Verdict = Literal["working", "idle", "slow", "stalled", "hung", "deadlocked", "exited", "unknown"]
 Certainty = Literal["proved", "matched", "suspected"]
@@ -118,6 +119,12 @@ class Diagnosis(Record, frozen=True):
     slow_for: float = 0.0
     """Seconds since a `slow` job became so."""
     time_spent: tuple[TimeSpent, ...] = ()
+    stage: Stage | None = None
+    """The run of pytest that the stall is in."""
+    stops_test: bool = False
+    """Whether that run is among what is stuck. If not, only a process that a test has started is."""
+    test: str = ""
+    """Sentences that name the test, the fixture or the other stage of that run."""
 
     @property
     def why_nothing_ends_it(self) -> str:

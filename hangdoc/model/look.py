@@ -14,6 +14,7 @@ from hangdoc.model.memory import Listing, OomEvent
 from hangdoc.model.reach import ProcessReach
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Card, Event, EventKind, Frame, Process, Task, Wait
+from hangdoc.model.test_runs import Stage
 
 Counters = tuple[int, int]
 """A thread's CPU time in nanoseconds, and how many times it has been put on a processor."""
@@ -336,6 +337,13 @@ class CauseLook(Observation, frozen=True):
     lock_of: dict[int, str] = field(default_factory=dict)
     """This and `ended_by` are as in a Thread, by the thread's id."""
     gaps: tuple[str, ...] = ()
+
+
+class StageLook(Observation, frozen=True):
+    """A process that runs pytest has come to another stage. That is None if it could not be read."""
+
+    pid: int
+    stage: Stage | None
 
 
 class SpinProbe(Observation, frozen=True):

@@ -8,6 +8,7 @@ from hangdoc.model.leftovers import GpuHolder, Leftover
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.reach import Handler, Parking, Reach
 from hangdoc.model.record import Record
+from hangdoc.model.test_runs import Stage
 
 WaitKind = Literal[
     "running",
@@ -409,6 +410,8 @@ class Process(Record, frozen=True):
     clients: Clients | None = None
     tasks_age: float = 0.0
     """Seconds since `tasks` were read."""
+    stage: Stage | None = None
+    """Where it stands, if it runs pytest under `hangdoc run`."""
 
 
 class Event(Record, frozen=True):

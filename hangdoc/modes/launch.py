@@ -39,7 +39,12 @@ def open_hook_pipe() -> tuple[int, int]:
     return reader, writer
 
 
-def environment(hook_pipe: int | None) -> dict[bytes, bytes]:
+def open_orders() -> int:
+    """Return a file in memory, through which the watcher tells the pytest plugin why a test is to fail."""
+    return os.memfd_create("hangdoc-orders")
+
+
+def environment(hook_pipe: int | None, orders: int = 0) -> dict[bytes, bytes]:
     """Return the job's environment: the one that hangdoc was given, and the hook's variables if there is a pipe.
 
     LC_CTYPE comes from /proc, because under a C locale Python adds it to its own environment.
@@ -52,8 +57,8 @@ def environment(hook_pipe: int | None) -> dict[bytes, bytes]:
     if hook_pipe is None:
         variables.pop(b"HANGDOC_HOOK_PIPE", None)
         return variables
-    yama = needs_consent()
-    variables[b"HANGDOC_HOOK_PIPE"] = b"%d:%d:%d:%d" % (os.getpid(), hook_pipe, os.fstat(hook_pipe).st_ino, yama)
+    numbers = (os.getpid(), hook_pipe, os.fstat(hook_pipe).st_ino, needs_consent(), orders)
+    variables[b"HANGDOC_HOOK_PIPE"] = b"%d:%d:%d:%d:%d" % numbers
     variables[b"PYTHONPATH"] = b":".join(filter(None, (os.fsencode(HOOK_FOLDER), variables.get(b"PYTHONPATH"))))
     return variables
 

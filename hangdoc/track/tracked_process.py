@@ -8,6 +8,7 @@ from hangdoc.libraries.source_files import package_of
 from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLook, Unwound
 from hangdoc.model.reach import Handler, ProcessReach, Reach, union
 from hangdoc.model.snapshot import Alarm, Clients, Frame, Process, Thread
+from hangdoc.model.test_runs import Stage
 from hangdoc.track.activity import ProcessActivity
 from hangdoc.track.computing import TrackedComputing
 from hangdoc.track.pace import TrackedPace
@@ -46,6 +47,8 @@ class TrackedProcess:
         """The installed packages in which its main thread has been seen, other than while it imported."""
         self._departures: dict[str, float] = {}
         self._served_at: float | None = None
+        self.stage: Stage | None = None
+        self._stall = stall
 
     def note_look(self, look: ProcessLook, interval: Interval | None) -> None:
         """`interval` is None at the job's first look."""
@@ -118,6 +121,13 @@ class TrackedProcess:
         if past := self._activity.threads.get(self.pid):
             past.moved = self._timeline.now
 
+    def note_stage(self, stage: Stage | None) -> None:
+        """A run of pytest that has come to another stage has moved. One test's pace says nothing of the next one's."""
+        if stage and self.stage and stage.test != self.stage.test:
+            self.pace = TrackedPace(self._timeline, self._stall)
+        self.stage = stage
+        self.note_woken()
+
     def note_spin_probe(self, tid: int, spinning: bool, in_driver: bool) -> None:
         past = self._activity.threads[tid]
         past.in_driver = in_driver
@@ -159,7 +169,7 @@ class TrackedProcess:
         """Return the process with all that is remembered of it. `curves` adds its samples; `alarm` is the hook's."""
         seen, reach = self.seen, self._reach
         native_gaps = (gap for gap in self._gaps if not seen.blind or "No native" not in gap)
-        return replace(
+        process = replace(
             seen,
             threads=tuple(map(self._thread, seen.threads)),
             gpu=self.usage.gpu,
@@ -181,6 +191,7 @@ class TrackedProcess:
             pace=self.pace.pace(curves),
             profile=self.pace.profile(),
         )
+        return _in_test(process, self.stage) if self.stage else process
 
     def _note_clients(self, before: Clients, now: Clients, seconds: float) -> None:
         if before.unanswered and now.oldest < before.oldest + seconds / 2:
@@ -233,3 +244,15 @@ class TrackedProcess:
             sought=thread.tid in self._sought,
             computing=self._computing.of(thread.tid),
         )
+
+
+def _in_test(process: Process, stage: Stage) -> Process:
+    """Leave out the handlers and threads that could only fail the test, as hangdoc will: its own and pytest-timeout's."""
+    left_out = ("URG", "ALRM") if stage.has_alarm and stage.can_fail else ("URG",)
+    return replace(
+        process,
+        stage=stage,
+        threads=tuple(each for each in process.threads if not (stage.can_fail and each.tid in stage.timers)),
+        catches=tuple(name for name in process.catches if name not in left_out),
+        handlers=process.handlers and tuple(each for each in process.handlers if each.signal not in left_out),
+    )

@@ -23,6 +23,7 @@ from hangdoc.model.look import (
     ReachLook,
     SpinProbe,
     StackSamples,
+    StageLook,
     StepLook,
     TaskLook,
     Woken,
@@ -99,6 +100,8 @@ class Tracker:
                 self.history.note_failed_tasks(seen.pid, seen.failed)
             case CauseLook():
                 self._causes.note_look(seen, self.processes[seen.pid].seen)
+            case StageLook():
+                self.processes[seen.pid].note_stage(seen.stage)
             case SpinProbe():
                 self.processes[seen.pid].note_spin_probe(seen.tid, seen.spinning, seen.in_driver)
             case CallProbe():

@@ -60,7 +60,12 @@ class Examiner:
         self._add(self.observer.pulse())
         for pid in self.tracker.last_stacks.take_due(self.tracker.oom_kills.limit, self.tracker.processes.values()):
             self._add(self.observer.growing_stack(pid))
+        self.read_stages()
         self._read_steps()
+
+    def read_stages(self) -> None:
+        for stage in self.observer.test_runs.changes(self.tracker.processes):
+            self._add(stage)
 
     def sample_rarely(self) -> None:
         self._sample_stacks(self._sampling_plan.rare(self._steppers), dense=False)
@@ -90,6 +95,7 @@ class Examiner:
             self._add(look)
             if not look.processes or not self.observer.tree.is_alive():
                 return False
+            self.read_stages()
             self.sample_gpus()
             if self.tracker.overdue_steps():  # No pulse comes between the looks that lead to an ending.
                 self._read_steps()

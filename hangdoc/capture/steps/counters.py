@@ -10,6 +10,7 @@ from hangdoc.capture.cpython.heap import Heap, Type
 from hangdoc.capture.cpython.heap_layouts import CELL_CONTENT, GENERATOR_FRAME
 from hangdoc.capture.cpython.objects import Objects
 from hangdoc.capture.cpython.variables import Code, Variables
+from hangdoc.libraries.known import library_named
 from hangdoc.libraries.source_files import is_standard_file, is_users_file, package_of
 from hangdoc.linux.memory import WORD, Memory, Unreadable
 
@@ -78,7 +79,8 @@ class MainStack:
     def all_counters(self, levels: list[Level]) -> dict[Key, tuple[int, int]]:
         """Return each integer with the depth of its frame, leaving out the standard library and packages' imports."""
         found: dict[Key, tuple[int, int]] = {}
-        for depth, level in enumerate(levels[:MOST_FRAMES]):
+        first = self._depth_of_test(levels)
+        for depth, level in enumerate(levels[first : first + MOST_FRAMES], first):
             with suppress(Unreadable):
                 code = self.code(level)
                 if code.function == "<module>" and package_of(code.file) and code.file.endswith("/__init__.py"):
@@ -87,6 +89,14 @@ class MainStack:
                     for key, value in self._counters(level, code):
                         found.setdefault(key, (value, depth))
         return found
+
+    def _depth_of_test(self, levels: list[Level]) -> int:
+        """Return the depth of the first frame inside a test runner, or 0 if there is no such runner."""
+        for depth in reversed(range(len(levels))):
+            with suppress(Unreadable):
+                if library_named(package_of(self.code(levels[depth]).file)).runs_tests:
+                    return depth + 1
+        return 0
 
     def state(self, levels: list[Level]) -> dict[Key, float]:
         """Return the floats in the user's frames, and the numbers in the objects that the innermost of them holds."""

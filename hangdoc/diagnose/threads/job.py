@@ -188,6 +188,9 @@ class Job:
         for process in snapshot.processes:
             if process.losing_workers_for is not None:
                 self._note_losses(process)
+            for started in process.stage.threads if process.stage else ():
+                if started.is_given_up and (thread_of_test := self._by_id.get((process.pid, started.tid))):
+                    thread_of_test.roles |= {"given-up"}
             pace, main = process.pace, self.main(process.pid)
             polls = pace and pace.is_overdue(snapshot.stall) and pace.polling_for is not None
             if main and polls and not main.thread.activity.spinning:

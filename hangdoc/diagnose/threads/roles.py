@@ -13,7 +13,7 @@ from hangdoc.model.snapshot import Process, Thread
 
 NEVER_THE_USERS: tuple[Role, ...] = ("runtime", "futile-timeout")
 """These roles set a thread's timers aside, so no thread has them while it is in the user's code."""
-NOT_INHERITED: tuple[Role, ...] = ("request", "call", "stream")
+NOT_INHERITED: tuple[Role, ...] = ("request", "call", "stream", "test")
 """A worker that a handler has forked has that handler's frames, but not its request."""
 
 

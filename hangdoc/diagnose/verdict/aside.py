@@ -61,6 +61,7 @@ class Aside:
         if not self.is_calm or job.snapshot.since_last_look is None:
             return []
         held = [node for node in (*job.nodes, *job.tasks) if not node.wait.timed and _has_an_owner(node)]
+        held = [node for node in held if "given-up" not in node.roles]
         ring = find_ring(job, self._graph, held[0], held) if held else []
         if not ring or any(node.wait.timed and node.wait.kind != "gil" for node in ring):
             return []

@@ -10,7 +10,7 @@ from hangdoc.diagnose.verdict.touching import is_a_librarys
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.snapshot import SCRIPT
 
-FOR_WORK = ("framework", "collective", "task", "exiting")
+FOR_WORK = ("framework", "collective", "task", "test", "exiting")
 """Whoever waits for a thread with one of these roles waits for work."""
 
 
@@ -114,8 +114,8 @@ def resting(
         # A cluster's own threads always listen to the outside.
         return next((origin for origin in asleep if origin.node and origin.node.works_for), None)
     serving = found.get(Source.DESIGN, [])
-    # Whoever waits for ranks or for a library's tasks does not wait for the clients of a metrics endpoint.
-    if any(node.works_for or "collective" in node.roles for node in known):
+    # Whoever waits for ranks or for a library's tasks, or runs a test, does not wait for another thread's clients.
+    if any(node.works_for or node.roles & {"collective", "test"} for node in known):
         serving = [origin for origin in serving if not origin.node or origin.node.is_main]
     return next(chain(awaited, serving, asleep), None)
 

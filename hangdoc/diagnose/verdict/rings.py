@@ -71,5 +71,6 @@ def ring_beside(job: Job, graph: WaitGraph, start: Vertex, nodes: list[Node]) ->
         fresh = {peer for node in job.living.get(pid, ()) for peer in node.wait.processes} - seen
         pids += sorted(fresh)
         seen |= fresh
-    ring = find_ring(job, graph, start, (node for pid in pids for node in job.living.get(pid, ())), wide=True)
+    others = (node for pid in pids for node in job.living.get(pid, ()) if "given-up" not in node.roles)
+    ring = find_ring(job, graph, start, others, wide=True)
     return [] if any(graph.dependencies(node).origins for node in ring) else ring

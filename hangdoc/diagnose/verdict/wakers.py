@@ -304,7 +304,7 @@ class WakerRules:
         deliberate = node.stack.has_python or node.is_main
         if channel.kind == "timer":
             wakers.sources.append((Source.NAP if deliberate else Source.TIMEOUT, "waits for a timer"))
-        elif channel.kind == "listener" and deliberate and "rendezvous" not in node.roles:
+        elif channel.kind == "listener" and deliberate and not node.roles & {"rendezvous", "test"}:
             wakers.sources.append((Source.DESIGN, "waits for clients"))
         elif channel.kind in ("terminal", "stdin") and node.at_prompt:
             wakers.sources.append((Source.DESIGN, "waits for input"))

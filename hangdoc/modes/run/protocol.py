@@ -26,6 +26,8 @@ class Handover(NamedTuple):
     command: list[str]
     job: Identity
     hook_pipe: int
+    orders: int
+    """The file that the pytest plugin reads."""
     spools: dict[str, Spool]
     files: dict[int, int]
     """The standard streams that go straight to a file, each with where in it the job's output starts."""

@@ -39,6 +39,7 @@ class Supervisor:
         self._mask = mask = signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
         self._relays, offsets = relay.plan(reads_discarded=bool(settings.progress))
         hook_reader, hook_writer = launch.open_hook_pipe()
+        orders = launch.open_orders()
 
         def prepare() -> None:
             for each in self._relays:
@@ -47,7 +48,7 @@ class Supervisor:
             for fd in closed:
                 os.close(fd)
 
-        variables = launch.environment(hook_writer if settings.hook else None)
+        variables = launch.environment(hook_writer if settings.hook else None, orders)
         variables.pop(b"HANGDOC_NOTIFY", None)  # A job may print its variables.
         if settings.restarts:
             variables[restarts.JOBS_VARIABLE.encode()] = b"%d" % last.restarts
@@ -61,7 +62,7 @@ class Supervisor:
         reader, asker = socket.socketpair(type=socket.SOCK_SEQPACKET) if access.needs_consent() else (None, None)
         job = procfs.stat(self._job)
         identity = job.identity if job else procfs.Identity(self._job, 0)
-        handover = Handover(command, identity, hook_reader, spools, offsets, asker, recording, last)
+        handover = Handover(command, identity, hook_reader, orders, spools, offsets, asker, recording, last)
         self._watcher = WatcherProcess(handover, settings, self._relays)
         if recording is not None:
             os.close(recording)
