@@ -39,14 +39,10 @@ def open_hook_pipe() -> tuple[int, int]:
     return reader, writer
 
 
-def open_orders() -> int:
-    """Return a file in memory, through which the watcher tells the pytest plugin why a test is to fail."""
-    return os.memfd_create("hangdoc-orders")
-
-
 def environment(hook_pipe: int | None, orders: int = 0) -> dict[bytes, bytes]:
     """Return the job's environment: the one that hangdoc was given, and the hook's variables if there is a pipe.
 
+    `orders` is the descriptor of a file, through which the watcher tells the pytest plugin why a test is to fail.
     LC_CTYPE comes from /proc, because under a C locale Python adds it to its own environment.
     """
     variables = dict(os.environb)

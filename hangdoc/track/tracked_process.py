@@ -247,7 +247,7 @@ class TrackedProcess:
 
 
 def _in_test(process: Process, stage: Stage) -> Process:
-    """Leave out the handlers and threads that could only fail the test, as hangdoc will: its own and pytest-timeout's."""
+    """Leave out the plugin's handler, and pytest-timeout's timers, which could only fail the test as hangdoc will."""
     left_out = ("URG", "ALRM") if stage.has_alarm and stage.can_fail else ("URG",)
     return replace(
         process,

@@ -85,6 +85,7 @@ class Case:
             after_oom=may_report and stopped_after_oom(snapshot, outline.stalled_for),
             stacks_outdated=assessment.rests_on_outdated_stacks,
             others_matter=assessment.others_matter,
+            tests=tuple(process.stage for process in snapshot.processes if process.stage),
         )
 
     def _of_ended_job(self) -> tuple[Diagnosis, Circumstances]:

@@ -3,6 +3,7 @@
 An alarming verdict starts an examination, which goes through these stages:
 
     watching ─► captured ─► reported ─► the job, or a part of it, is ended
+                    │           └─► woken (a test, to fail it) ─► the same, if it does not wake
                     └─► asked (the other ranks, in a round) ─► the same
 
 Before each step the job is looked at again, and at any of them a job that has moved is spared.
@@ -17,6 +18,7 @@ from hangdoc.formats.units import format_duration
 from hangdoc.model.diagnosis import ALARMING, BEYOND_WAKING, Diagnosis
 from hangdoc.model.leftovers import Leftover
 from hangdoc.model.record import Record
+from hangdoc.model.test_runs import Stage
 from hangdoc.watch.settings import Settings
 
 MOST_CAPTURES = 3
@@ -43,7 +45,7 @@ Ranks = Literal["alone", "among ranks", "called to a round"]
 
 
 class Action(Record, frozen=True, omit_defaults=True):
-    kind: Literal["wait", "look again", "report", "end processes", "end job"]
+    kind: Literal["wait", "look again", "report", "fail test", "end processes", "end job"]
     why: str = ""
     processes: tuple[int, ...] = ()
     """For `end processes`, the processes whose trees are to end. For a job's leftovers, the very processes."""
@@ -55,6 +57,8 @@ class Action(Record, frozen=True, omit_defaults=True):
     """For `report`: the ranks make it together, and decide together whom to end."""
     ends: bool = False
     """For `report`: an ending follows, unless a last look shows that the job has moved."""
+    of_test: bool = False
+    """For `end processes`: it is a worker of xdist, so only its test fails and the job's status stays its own."""
     after_part: bool = False
     """The job's root has gone because hangdoc ended a part of it, so the job counts as ended by hangdoc."""
 
@@ -91,6 +95,8 @@ class Circumstances(Record, frozen=True):
     """Whether it is `stalled` only for threads that have changed their stacks since the capture, as gRPC's do."""
     others_matter: bool = True
     """Whether there is more than helpers and servers beside a stuck part."""
+    tests: tuple[Stage, ...] = ()
+    """Where each run of pytest stands."""
     ranks: Ranks = "alone"
     agreement: Agreement | None = None
     least_stillness: float = 0.0
@@ -110,7 +116,7 @@ class Stall(Record, frozen=True):
 class Done(Record, frozen=True):
     """What has been done about a job so far."""
 
-    stage: Literal["watching", "captured", "asked", "reported"] = "watching"
+    stage: Literal["watching", "captured", "asked", "reported", "woken"] = "watching"
     captures: int = 0
     """How many captures the present examination has made."""
     examined: Stall | None = None
@@ -125,6 +131,8 @@ class Done(Record, frozen=True):
     others_mattered: bool = True
     slow_told_at: float = -math.inf
     """A slowdown that began before this moment has been reported."""
+    woken: Stage | None = None
+    """The test that was last told to fail, as it stood before that."""
 
 
 def decide(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Action:
@@ -135,6 +143,10 @@ def decide(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumst
         return _while_watching(diagnosis, settings, done, facts)
     if done.stage == "reported":
         return _after_report(diagnosis, settings, done, facts)
+    if done.stage == "woken" and done.woken and done.examined:
+        if done.woken not in facts.tests:
+            return Action("wait", "the test has failed")
+        return _ending(done.examined, done.woken, "the test cannot be woken")
     if done.stage == "asked" and facts.agreement and facts.agreement.decided:
         return _as_agreed(diagnosis, settings, facts.agreement)
     return _after_capture(diagnosis, settings, done, facts)
@@ -151,7 +163,9 @@ def remember(action: Action, diagnosis: Diagnosis, settings: Settings, done: Don
         return replace(done, stage="captured", captures=1, examined=stall, examine_again_at=math.inf)
     if action.kind == "look again":
         return replace(done, captures=done.captures + 1)
-    if done.stage != "watching":
+    if action.kind == "fail test":
+        return replace(done, stage="woken", woken=diagnosis.stage)
+    if done.stage not in ("watching", "woken"):
         done = _after_examining(diagnosis, settings, done, facts)
     elif diagnosis.verdict not in ALARMING and not action.in_round:
         done = replace(done, rounds=0)
@@ -202,7 +216,9 @@ def place_of(diagnosis: Diagnosis) -> str:
     """Return a text that is the same whenever a job pauses in this place, so that it is reported only once."""
     if diagnosis.verdict == "slow":
         return SLOW_PLACE
-    return " ".join(map(str, (diagnosis.verdict, *diagnosis.stuck[:3], *(link.where for link in diagnosis.chain[:3]))))
+    tests = [diagnosis.stage.test] if diagnosis.stage and diagnosis.stops_test and not diagnosis.aside else []
+    lines = (link.where for link in diagnosis.chain[:3])
+    return " ".join(map(str, (diagnosis.verdict, *diagnosis.stuck[:3], *lines, *tests)))
 
 
 def _while_watching(diagnosis: Diagnosis, settings: Settings, done: Done, facts: Circumstances) -> Action:
@@ -237,6 +253,8 @@ def _after_capture(diagnosis: Diagnosis, settings: Settings, done: Done, facts: 
     if not alarming:
         return Action("report") if settings.mode == "attach" else Action("wait", "it has moved")
     if _calls_for_ending(diagnosis, settings) and (facts.after_oom or not settings.only_after_oom):
+        if (test := _stuck_test(diagnosis)) and test.wakes and done.examined:
+            return _fail_or_end(done.examined, test, "the test has hung again since it failed")
         if diagnosis.stalled_for >= facts.least_stillness:
             return Action("report", _why_it_ends(diagnosis), ends=True)
         why = "its ranks were not all still at the same time, and will be asked again"
@@ -259,9 +277,22 @@ def _after_report(diagnosis: Diagnosis, settings: Settings, done: Done, facts: C
         return Action("wait", "it has moved since the report")
     if diagnosis.partial and not (told.partial and set(told.stuck) <= set(diagnosis.stuck)):
         return Action("wait", "a part of it has moved since the report")
-    if told.partial:
-        return Action("end processes", "they have not moved since the report", told.stuck)
-    return Action("end job", "it has not moved since the report")
+    have_not = "they have not" if told.partial else "it has not"
+    return _fail_or_end(told, _stuck_test(diagnosis), f"{have_not} moved since the report")
+
+
+def _stuck_test(diagnosis: Diagnosis) -> Stage | None:
+    return diagnosis.stage if diagnosis.stops_test else None
+
+
+def _fail_or_end(stall: Stall, test: Stage | None, why: str) -> Action:
+    return Action("fail test", why, (test.pid,)) if test and test.can_fail else _ending(stall, test, why)
+
+
+def _ending(stall: Stall, test: Stage | None, why: str) -> Action:
+    if test and test.is_replaceable:
+        return Action("end processes", why, (test.pid,), of_test=True)
+    return Action("end processes", why, stall.stuck) if stall.partial else Action("end job", why)
 
 
 def _as_agreed(diagnosis: Diagnosis, settings: Settings, agreement: Agreement) -> Action:

@@ -1,4 +1,4 @@
-"""The one place that signals a job, to end it. It never signals another process that has taken over a PID."""
+"""The one place that signals a job, to end it or fail a test. It never signals a process that has taken over a PID."""
 
 import signal
 import time
@@ -41,6 +41,12 @@ def end(observer: Observer, action: Action, grace: float, gpu_memory: Mapping[in
     ending = _end_trees([observer.tree] if whole else [ProcessTree(identities[pid]) for pid in action.processes], grace)
     held = {pid: size for pid, size in (gpu_memory or {}).items() if whole or not procfs.alive(identities[pid])}
     return ending._replace(gpu=gpu_release.check(observer.gpus, held)) if held else ending
+
+
+def wake(observer: Observer, action: Action) -> None:
+    """Carry out the policy's `fail test`: have the pytest plugin read its orders."""
+    for pid in action.processes:
+        send(observer.processes[pid].identity, signal.SIGURG)
 
 
 def end_leftovers(observer: Observer, leftovers: Sequence[Leftover], grace: float) -> Ending:

@@ -1,5 +1,7 @@
 """Say in which test, fixture or other stage of a run of pytest a job is stuck."""
 
+from itertools import pairwise
+
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.threads.labels import bare_name
 from hangdoc.diagnose.verdict.judge import Judgement
@@ -47,5 +49,5 @@ def describe(job: Job, stage: Stage, chain: list[Link]) -> str:
 
 def _fixture(main: Node) -> str:
     python = [(text, frame) for text, frame in zip(main.stack.labels, main.stack.frames, strict=True) if frame.line]
-    pairs = zip(python, python[1:], strict=False)
+    pairs = pairwise(python)
     return next((bare_name(frame) for (_, frame), (caller, _) in pairs if caller.endswith(CALLERS_OF_FIXTURES)), "")

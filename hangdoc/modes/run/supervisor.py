@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from hangdoc.linux import access, ancestor, procfs
 from hangdoc.linux.process_names import SUPERVISOR_NAME
-from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, prctl
+from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, memory_file, prctl
 from hangdoc.modes import launch
 from hangdoc.modes.run import relay, restarts
 from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, GIVING_UP, RESTART, Handover
@@ -39,7 +39,7 @@ class Supervisor:
         self._mask = mask = signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
         self._relays, offsets = relay.plan(reads_discarded=bool(settings.progress))
         hook_reader, hook_writer = launch.open_hook_pipe()
-        orders = launch.open_orders()
+        orders = memory_file("hangdoc-orders")
 
         def prepare() -> None:
             for each in self._relays:
