@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
-from hangdoc.libraries.source_files import package_of
+from hangdoc.libraries.source_files import is_asyncio_file, package_of
 from hangdoc.model.look import CollectiveLook, NativeLook, NewProcess, ProcessLook, Unwound
 from hangdoc.model.reach import Handler, ProcessReach, Reach, union
 from hangdoc.model.snapshot import Alarm, Clients, Frame, Process, Thread
@@ -70,6 +70,8 @@ class TrackedProcess:
         if "<frozen importlib._bootstrap>" not in files:
             self._ran_in.update(map(package_of, files))
         self._pass_on_reach(before)
+        if self.tasks.latest and _has_left_its_loops(look.process):
+            self.tasks = TrackedTasks(self._timeline)
         self.tasks.keep_holders({thread.tid for thread in look.process.threads if not self._has_just_moved(thread)})
         self._unwound = {
             thread.tid: known
@@ -244,6 +246,11 @@ class TrackedProcess:
             sought=thread.tid in self._sought,
             computing=self._computing.of(thread.tid),
         )
+
+
+def _has_left_its_loops(process: Process) -> bool:
+    files = [frame.file or "" for thread in process.threads for frame in thread.frames]
+    return bool(files) and not any(map(is_asyncio_file, files))
 
 
 def _in_test(process: Process, stage: Stage) -> Process:

@@ -9,7 +9,7 @@ from hangdoc.model.diagnosis import Link
 from hangdoc.model.test_runs import Phase, Stage
 
 CALLERS_OF_FIXTURES = ("/_pytest/fixtures.py:call_fixture_func", "/_pytest/fixtures.py:_teardown_yield_fixture")
-MOST_THREADS_NAMED = 3
+MOST_STARTERS = 3
 PLACES: dict[Phase, str] = {
     "start": "While pytest was starting, before any test",
     "collection": "In the collection of {test}",
@@ -39,12 +39,12 @@ def describe(job: Job, stage: Stage, chain: list[Link]) -> str:
     elif main and (fixture := _fixture(main)):
         place += f", in the fixture {fixture}"
     starters = {each.tid: each.test for each in stage.threads if each.test != stage.test}
-    started = [
-        f" {test} started {link.who}."
-        for link in chain
-        if link.pid == stage.pid and (test := starters.get(link.tid or 0))
-    ]
-    return f"{place}.{''.join(started[:MOST_THREADS_NAMED])}"
+    started: dict[str, list[str]] = {}
+    for link in chain:
+        if link.pid == stage.pid and link.tid in starters:
+            started.setdefault(starters[link.tid], []).append(link.who)
+    sentences = [f"{test} started {' and '.join(threads)}." for test, threads in started.items()]
+    return " ".join([f"{place}.", *sentences[:MOST_STARTERS]])
 
 
 def _fixture(main: Node) -> str:
