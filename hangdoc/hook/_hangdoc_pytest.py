@@ -164,7 +164,7 @@ class Session:
     def pytest_sessionfinish(self, session: "Any") -> "Iterator[None]":
         self.enter("finish")
         yield
-        self._facts.update(status=int(session.exitstatus), junit="")
+        self._facts["status"] = int(session.exitstatus)
 
 
 def _fail(diagnosis: str) -> None:

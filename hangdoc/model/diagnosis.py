@@ -128,6 +128,11 @@ class Diagnosis(Record, frozen=True):
     """Sentences that name the test, the fixture or the other stage of that run."""
 
     @property
+    def fails_test(self) -> bool:
+        """Whether, in place of the job's being ended, one test would first be told to fail."""
+        return self.stops_test and self.stage is not None and self.stage.can_fail
+
+    @property
     def why_nothing_ends_it(self) -> str:
         if self.waits_unread:
             return "its waits cannot be read here, so --kill-after ends it only with --progress or an overdue step"

@@ -36,7 +36,7 @@ class Stage(Record, frozen=True, omit_defaults=True):
     is_worker: bool = False
     """Whether it is a worker of xdist."""
     junit: str = ""
-    """The JUnit file that it has yet to write."""
+    """The JUnit file that it writes when it finishes."""
     junit_prefix: str = ""
     status: int | None = None
     """pytest's exit status, once its tests are over."""

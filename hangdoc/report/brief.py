@@ -28,6 +28,7 @@ def render(incident: Incident, folder: Path | None) -> str:
         "cause": summary.cause(incident),
         "signature": first.id if first else "",
         "where": places,
+        "test": diagnosis.stage.test if diagnosis.stage else "",
         "ranks": diagnosis.ranks,
         "memory": next((title for title, _ in memory.sections(incident.snapshot)), ""),
         "fix": first.remedy if first else "",

@@ -20,8 +20,7 @@ def as_text(text: str) -> str:
 def annotation(incident: Incident, is_error: bool, workspace: str) -> str:
     """Return the command. A line outside the repository cannot be annotated, so the step as a whole is then."""
     properties = {"title": f"hangdoc: {incident.diagnosis.verdict}"}
-    culprits = (culprit for finding in incident.diagnosis.findings for culprit in finding.culprits)
-    for culprit in culprits:
+    for culprit in summary.culprits(incident):
         path = os.path.relpath(os.path.realpath(culprit.file), os.path.realpath(workspace))
         if culprit.line and not path.startswith("../") and os.path.isfile(culprit.file):
             properties = {"file": path, "line": str(culprit.line), **properties}

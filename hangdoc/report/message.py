@@ -11,7 +11,7 @@ from hangdoc.model.message import Message
 from hangdoc.report import aliases, gfm, summary
 
 LONGEST_LINE = 600
-LABELS = ("Cause", "Pace", "Where", "Ranks", "Memory", "Left", "Fix")
+LABELS = ("Cause", "Test", "Pace", "Where", "Ranks", "Memory", "Left", "Fix")
 # Slack, mail programs and telephones make a link of a web address even where it is quoted as code.
 IN_A_WEB_ADDRESS = re.compile(r":(?=//)|(?<=mailto):|(?<=\bwww)\.", re.IGNORECASE)
 

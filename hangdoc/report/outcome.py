@@ -27,6 +27,8 @@ def intention(incident: Incident, ends: bool) -> str:
     diagnosis = incident.diagnosis
     if diagnosis.verdict not in (*ALARMING, "slow"):
         return ""
+    if ends and diagnosis.fails_test and diagnosis.stage:
+        return f"{diagnosis.stage.test} is being failed, with the diagnosis as its message."
     return f"It is {'being ended' if ends else 'left running'}. {why(incident)}"
 
 

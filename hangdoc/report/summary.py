@@ -68,6 +68,8 @@ def subject(incident: Incident) -> Process | None:
 
 
 def short_command(process: Process) -> str:
+    if process.stage and process.stage.is_worker:
+        return "pytest's worker"  # Its command only reads a program from its input.
     program, *arguments = process.command or (process.name,)
     command = " ".join(map(shlex.quote, (os.path.basename(program), *arguments)))
     if len(command) > LONGEST_COMMAND:
@@ -144,6 +146,7 @@ def rows(incident: Incident) -> list[Row]:
     found = [
         Row("Cause", text) for text in [cause(incident)] if text and (snapshot.live or snapshot.processes or first)
     ]
+    found += [Row("Test", text) for text in [diagnosis.test] if text]
     found += [Row("Pace", text) for text in [pace.sentence(incident)] if text]
     found += [Row("" if index else "Ring", sentence) for index, sentence in enumerate(diagnosis.ring)]
     if blamed := culprits(incident):

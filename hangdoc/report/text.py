@@ -18,10 +18,11 @@ LONGEST_ROW = 4000
 MOST_GAPS = 8
 SCREEN = 20
 """The most lines in the short text. With the report's path and the ending, it fits a terminal of 24."""
-LINES_ON_SCREEN = {"Cause": 4, "Where": 5, "Fix": 5, "Done": 3}
+LINES_ON_SCREEN = {"Cause": 4, "Test": 2, "Where": 5, "Fix": 5, "Done": 3}
 """The rows that the short text always has, each with the most lines that it gets."""
 LINES_IF_ROOM = {"Left": 7, "Ranks": 3, "Cell": 1, "Ring": 6, "Time": 5, "Memory": 2, "Missing": 3, "Pace": 2, "On": 2}
 """The rows that it has if they fit, the most important first."""
+IN_A_FAILURE = ("Test", "Ring", "Where", "Ranks", "Memory", "Fix")
 BOLD, DIM = "1", "2"
 RED, YELLOW, GREEN = "1;31", "1;33", "1;32"
 COLOURS = {"hung": RED, "deadlocked": RED, "stalled": YELLOW, "slow": YELLOW, "exited": YELLOW, "working": GREEN}
@@ -33,11 +34,7 @@ def wants_colour(fd: int) -> bool:
 
 def short(incident: Incident, colour: bool = False) -> str:
     """Return one screen: what happened, where, the fix and what was done. The saved report has the rest."""
-    sections: dict[str, list[str]] = {}
-    label = ""
-    for row in _rows_for_screen(incident):
-        label = row.label or label
-        sections.setdefault(label, []).extend(_lines(row, colour))
+    sections = _sections(incident, colour)
     kept: dict[str, list[str]] = {}
     room = SCREEN - 2
     for label, most in (LINES_ON_SCREEN | LINES_IF_ROOM).items():
@@ -50,8 +47,25 @@ def short(incident: Incident, colour: bool = False) -> str:
     return _joined([_top(incident, colour)], [line for label in sections for line in kept.get(label, ())])
 
 
+def of_test(incident: Incident) -> str:
+    """Return a test's failure message. The cause comes first, since pytest's summary shows only that line."""
+    sections = _sections(incident, colour=False)
+    rows = [line for label in sections if label in IN_A_FAILURE for line in sections[label]]
+    top = f"{incident.diagnosis.verdict.upper()}: {plain(clip(summary.cause(incident), LONGEST_ROW))}"
+    return _joined([top], [*_lines(Row("Seen", plain(headline(incident))), colour=False), *rows])
+
+
+def _sections(incident: Incident, colour: bool) -> dict[str, list[str]]:
+    sections: dict[str, list[str]] = {}
+    label = ""
+    for row in _rows_for_screen(incident):
+        label = row.label or label
+        sections.setdefault(label, []).extend(_lines(row, colour))
+    return sections
+
+
 def update(incident: Incident, colour: bool) -> str:
-    """Return what is new about a stall whose cause has already been shown."""
+    """Return what is new about a stall whose cause has already been shown, or that pytest is about to show."""
     done = (line for row in summary.rows(incident) if row.label == "Done" for line in _lines(row, colour))
     return _joined([_top(incident, colour), *done])
 

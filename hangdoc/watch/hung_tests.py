@@ -2,11 +2,13 @@
 
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from hangdoc.linux import deadline, procfs
-from hangdoc.model.diagnosis import Diagnosis
+from hangdoc.model.diagnosis import Incident
 from hangdoc.model.test_runs import Result, Stage
+from hangdoc.watch import github_step
 from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.policy import Action
 from hangdoc.watch.reporter import Reporter
@@ -21,50 +23,80 @@ class HungTests:
         self._examiner, self._reporter, self._orders = examiner, reporter, orders
         self._messages: dict[int, str] = {}
         """For each process that runs pytest, the diagnosis of its latest hang."""
+        self._hung: Stage | None = None
+        """The stage that is being failed or ended."""
         self._unwritten: list[tuple[procfs.Identity, Stage, list[Result]]] = []
 
-    def note_diagnosis(self, stage: Stage, message: str) -> None:
-        self._messages[stage.pid] = message
+    def note_report(self, incident: Incident) -> None:
+        if stage := incident.diagnosis.stage:
+            from hangdoc.report import text
 
-    def order(self, stage: Stage, ends: bool = False) -> None:
+            folder = self._reporter.folder
+            where = f"\nReport: {folder / 'report.md'}" if folder else ""
+            self._messages[stage.pid] = github_step.as_text(text.of_test(incident) + where)
+
+    def fail(self, action: Action, wake: Callable[[], None]) -> bool:
+        """Carry out the policy's `fail test`, and return whether the test has woken. `wake` signals it."""
+        process = self._examiner.tracker.processes[action.processes[0]]
+        self._hung = stage = process.stage
+        assert stage
+        self._order(stage, ends=False)
+        wake()
+        give_up_at = time.monotonic() + TIME_TO_WAKE
+        while process.stage == stage and time.monotonic() < give_up_at:
+            time.sleep(POLL)
+            self._examiner.read_stages()
+        if process.stage == stage:
+            return False
+        if not stage.wakes:
+            self._note_failure(stage)
+        self._hung = None
+        return True
+
+    def before_ending(self, action: Action) -> None:
+        """Read the results of the stuck run and of those around it, since pytest writes them only when it finishes."""
+        assessment, observer = self._examiner.case.assess(), self._examiner.observer
+        self._hung = hung = self._hung or assessment.outline.stage
+        if not hung:
+            return
+        if action.of_test:
+            self._order(hung, ends=True)
+        outcome = "failed" if hung.phase == "call" else "error"
+        name = hung.test if hung.phase != "report" else ""
+        own = Result(name or "pytest", outcome, assessment.outline.stalled_for, self._messages.get(hung.pid, ""))
+        processes = filter(None, map(assessment.job.processes.get, assessment.job.lineage(hung.pid)))
+        self._unwritten = [
+            (observer.processes[stage.pid].identity, stage, [*observer.test_runs.results(stage.pid), own])
+            for process in processes
+            if (stage := process.stage) and not stage.is_worker and stage.status is None
+        ]
+
+    def after_ending(self, action: Action) -> None:
+        hung, unwritten, self._hung, self._unwritten = self._hung, self._unwritten, None, []
+        if hung and hung.test and action.of_test:
+            self._note_failure(hung)
+        for process, stage, results in unwritten:
+            if hung and not procfs.alive(process):
+                self._keep(stage, results, results[-1].text if hung.can_fail or hung.wakes else "")
+
+    def _order(self, stage: Stage, ends: bool) -> None:
         text = self._messages.get(stage.pid, "")
         fields = {"pid": stage.pid, "serial": stage.serial, "test": stage.test, "text": text, "ends": ends}
         os.write(self._orders, f"{fields!a}\n".encode())
 
-    def has_woken(self, stage: Stage) -> bool:
-        """Wait for a test that has been signalled to move on from this stage, and return whether it has."""
-        give_up_at, process = time.monotonic() + TIME_TO_WAKE, self._examiner.tracker.processes[stage.pid]
-        while process.stage == stage and time.monotonic() < give_up_at:
-            time.sleep(POLL)
-            self._examiner.read_stages()
-        return process.stage != stage
+    def _note_failure(self, stage: Stage) -> None:
+        self._reporter.incidents.note("failed a test", stage.test)
+        self._reporter.alerts.note_outcome("The test was failed, and the others go on.")
 
-    def before_ending(self, diagnosis: Diagnosis, action: Action) -> None:
-        """Read the results of the stuck run and of those around it, since pytest writes them only when it finishes."""
-        if not (hung := diagnosis.stage):
-            return
-        if action.of_test:
-            self.order(hung, ends=True)
-        outcome = "failed" if hung.phase == "call" else "error"
-        own = Result(hung.test or "pytest", outcome, diagnosis.stalled_for, self._messages.get(hung.pid, ""))
-        observer, job = self._examiner.observer, self._examiner.case.assess().job
-        stages = (job.processes[pid].stage for pid in job.lineage(hung.pid) if pid in job.processes)
-        self._unwritten = [
-            (observer.processes[stage.pid].identity, stage, [*observer.test_runs.results(stage.pid), own])
-            for stage in stages
-            if stage and not stage.is_worker and stage.status is None
-        ]
-
-    def after_ending(self) -> None:
+    def _keep(self, stage: Stage, results: list[Result], unshown: str) -> None:
+        """Say what pytest has had no chance to. `unshown` is the diagnosis, where that was left for pytest to show."""
         from hangdoc.report import junit
 
-        unwritten, self._unwritten = self._unwritten, []
-        for process, stage, results in unwritten:
-            if procfs.alive(process):
-                continue
-            self._reporter.say("\n".join(junit.summary(results)))
-            if stage.junit:
-                self._reporter.say(self._write(Path(stage.junit), junit.render(results, stage.junit_prefix)))
+        if unshown:
+            self._reporter.say(f"\n{unshown}\n\nThe test could not be woken, so the run was ended.")
+        self._reporter.say("\n".join(junit.summary(results)))
+        if stage.junit:
+            self._reporter.say(self._write(Path(stage.junit), junit.render(results, stage.junit_prefix)))
 
     @staticmethod
     def _write(path: Path, xml: bytes) -> str:

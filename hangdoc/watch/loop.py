@@ -3,12 +3,14 @@
 import math
 import time
 from contextlib import closing
+from functools import partial
 from typing import Literal
 
 from hangdoc.model.diagnosis import Incident, Verdict
 from hangdoc.watch import terminate
 from hangdoc.watch.case import Step
 from hangdoc.watch.examiner import Examiner
+from hangdoc.watch.hung_tests import HungTests
 from hangdoc.watch.leftovers import LeftoverExaminer
 from hangdoc.watch.mode import Mode
 from hangdoc.watch.narration import Narrator
@@ -26,12 +28,17 @@ WITH_PY_SPY = 2.0
 
 
 class Watch:
-    def __init__(self, examiner: Examiner, schedule: Schedule, mode: Mode, ranks: Attendance | None = None) -> None:
-        """`ranks` is for a job that may be one rank of many, and must then ask the others before it acts."""
+    def __init__(
+        self, examiner: Examiner, schedule: Schedule, mode: Mode, ranks: Attendance | None = None, orders: int = -1
+    ) -> None:
+        """`ranks` is for a job that may be one rank of many, and must then ask the others before it acts.
+
+        `orders` is the file that the pytest plugin reads, for a job that may have that.
+        """
         self._examiner, self._tracker, self._settings = examiner, examiner.tracker, examiner.settings
         self._schedule, self._mode, self._ranks = schedule, mode, ranks
         self._notices = OomNotices(examiner.tracker, self._settings)
-        self._narrator = Narrator(examiner)
+        self._narrator, self._tests = Narrator(examiner), HungTests(examiner, mode.reporter, orders)
         mode.reporter.incidents.variables = lambda: examiner.survey.variables
         self._glances = 0
         self._overdue: set[tuple[int, int]] = set()
@@ -159,7 +166,7 @@ class Watch:
             step = examiner.decide(self._ranks.standing() if self._ranks else "alone", agreement)
             action, agreement = step.action, None
             self._note(step, cost)
-            if action.kind not in ("end job", "end processes"):
+            if action.kind not in ("fail test", "end job", "end processes"):
                 self._mode.reporter.incidents.follow(step.diagnosis, self._tracker.timeline.now)
             if action.kind == "look again":
                 if self._ranks:
@@ -174,8 +181,12 @@ class Watch:
                 incident = examiner.incident(step.diagnosis if step.diagnosis.chain else None, action.why)
                 self._mode.report(incident, ends=action.ends)
                 self._mode.reporter.alert(incident, action.ends)
+                self._tests.note_report(incident)
                 if not (action.ends and examiner.look()):
                     return False
+            elif action.kind == "fail test":
+                if self._tests.fail(action, wake=partial(terminate.wake, examiner.observer, action)):
+                    incident = None
             elif action.kind == "wait":
                 if incident:
                     self._mode.reporter.say(f"hangdoc: the job is not ended after all: {action.why}.")
@@ -188,14 +199,16 @@ class Watch:
     def _end(self, action: Action, incident: Incident) -> bool:
         whole = action.kind == "end job"
         self._mode.about_to_end(whole)
+        self._tests.before_ending(action)
         ending = terminate.end(self._examiner.observer, action, self._settings.grace, self._tracker.gpu_memory())
-        if not whole:
+        if not (whole or action.of_test):
             self._examiner.note_part_ended()
         self._mode.reporter.alerts.note_outcome(str(ending))
         self._mode.ended(whole, str(ending), incident)
         if whole:
             self._mode.reporter.incidents.note_all("ended", str(ending))
         self._mode.reporter.incidents.note("ended", str(ending))
+        self._tests.after_ending(action)
         return whole
 
     def _note(self, step: Step, cost: float) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from hangdoc.linux import deadline, user_files
 from hangdoc.linux.process_names import LOG_PREFIX
 from hangdoc.model.diagnosis import Incident
+from hangdoc.watch import github_step
 from hangdoc.watch.alerts.alerts import Alerts
 from hangdoc.watch.saved_incidents import SavedIncidents
 from hangdoc.watch.settings import Settings
@@ -79,8 +80,14 @@ class Reporter:
         is_shown = earlier and earlier.incident.diagnosis.fingerprint == incident.diagnosis.fingerprint
         saved, where = self.incidents.save(incident, ends)
         # Where nothing could be saved, the terminal is all that is left of the diagnosis.
-        render = text.update if is_shown else text.short if self.folder else text.render
+        render = text.short if self.folder else text.render
+        if is_shown or (ends and incident.diagnosis.fails_test):
+            render = text.update
         self.say(f"\n{render(saved, text.wants_colour(2))}\n{where}")
+        if github_step.is_in_step():
+            self._print(f"\n{github_step.annotation(saved, ends)}")
+            if not is_shown:
+                github_step.add_to_summary(saved)
 
     def alert(self, incident: Incident, ends: bool = False) -> None:
         """Tell others of the incident that was last reported. Of a job's ranks, only the one that leads does so."""
@@ -97,6 +104,9 @@ class Reporter:
             self.say(text)
 
     def say(self, text: str) -> None:
+        self._print(github_step.as_text(text))
+
+    def _print(self, text: str) -> None:
         data = (text + "\n").encode(errors="replace")
         self.before_printing(data)
         tell(data)

@@ -15,7 +15,10 @@ ENDED = (Outcome("ended", "2026-01-02T03:04:06.000+00:00", "Ended 1 process.", 7
 KEYS = {
     **dict.fromkeys(("verdict", "summary", "cause", "signature", "ranks", "memory", "fix"), str),
     **dict.fromkeys(("command", "host", "job_id", "fingerprint", "report"), str),
-    "format": int, "where": list, "outcome": list, "seconds_lost": float,
+    "format": int,
+    "where": list,
+    "outcome": list,
+    "seconds_lost": float,
 }
 
 

@@ -36,6 +36,8 @@ def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node],
 
     # A ring cannot consist of the parked workers of native pools alone, so no search need begin at one.
     starts = (node for node in others if node.stack.has_python or node.wait.kind != "futex")
+    # One that a failed test has left counts only where `start` is known to wait for it.
+    starts = (node for node in starts if "given-up" not in node.roles)
     return _cycle([start, *starts], successors) or _cycle([start], with_reads)
 
 
@@ -71,6 +73,5 @@ def ring_beside(job: Job, graph: WaitGraph, start: Vertex, nodes: list[Node]) ->
         fresh = {peer for node in job.living.get(pid, ()) for peer in node.wait.processes} - seen
         pids += sorted(fresh)
         seen |= fresh
-    others = (node for pid in pids for node in job.living.get(pid, ()) if "given-up" not in node.roles)
-    ring = find_ring(job, graph, start, others, wide=True)
+    ring = find_ring(job, graph, start, (node for pid in pids for node in job.living.get(pid, ())), wide=True)
     return [] if any(graph.dependencies(node).origins for node in ring) else ring

@@ -16,7 +16,7 @@ from hangdoc.linux.process_names import SUPERVISOR_NAME
 from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, memory_file, prctl
 from hangdoc.modes import launch
 from hangdoc.modes.run import relay, restarts
-from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, GIVING_UP, RESTART, Handover
+from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, GIVING_UP, OWN_STATUS, RESTART, Handover
 from hangdoc.modes.run.signals import HANDLED, Forwarder
 from hangdoc.modes.run.watcher_process import WatcherProcess, complain
 from hangdoc.watch.settings import Settings
@@ -85,10 +85,12 @@ class Supervisor:
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
-        _, restart, attempt = self._watcher.heard.partition(RESTART)
+        said, restart, attempt = self._watcher.heard.partition(RESTART)
         if restart and not self._signalled and signal.SIGTERM not in signal.sigpending():
             self._begin_again(restarts.Attempt.parse(attempt.decode()))
-        return ENDED_BY_HANGDOC if ENDING in self._watcher.heard else _as_own(status)
+        if ENDING not in said:
+            return _as_own(status)
+        return int(said.partition(OWN_STATUS)[2][:3] or ENDED_BY_HANGDOC)
 
     def _begin_again(self, attempt: restarts.Attempt) -> NoReturn:
         """Put back what the next attempt's job must inherit as this one did."""

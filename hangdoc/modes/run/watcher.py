@@ -18,6 +18,7 @@ from hangdoc.modes.run.protocol import (
     ENDING_PART,
     GIVING_UP,
     INTERRUPTED,
+    OWN_STATUS,
     RESTART,
     SIGNALLED,
     STALL_REPORTED,
@@ -101,7 +102,7 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
         catalogue = catalogue_for_watcher(settings.signatures, reporter)
         examiner = Examiner(observer, settings, catalogue, recorder, tuple(handover.command))
         ranks = Attendance(examiner, reporter, lambda: mode.about_to_end(whole=False))
-        loop = Watch(examiner, WatchSchedule(settings.stall), mode, ranks)
+        loop = Watch(examiner, WatchSchedule(settings.stall), mode, ranks, handover.orders)
         cleanup.callback(reporter.alerts.close)
         if loop.run():
             if ranks.has_peers:
@@ -113,13 +114,16 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
             word, how = os.read(line, 16) if has_word else b"", mode.last_ending[1] if mode.last_ending else ""
         else:
             word, how = os.read(line, 16), "The job ended with that part."
-            status = int(word.rstrip(INTERRUPTED + SIGNALLED) or 0)
-            if not status and SIGNALLED not in word:
+            own = int(word.rstrip(INTERRUPTED + SIGNALLED) or 0)
+            if not own and SIGNALLED not in word:
                 reporter.incidents.note_all("went on", "It finished with status 0.")
-            if not loop.finish(status, _leftovers_to_report(status, word)).after_part:
+            if not loop.finish(own, _leftovers_to_report(own, word)).after_part:
                 return
             os.write(line, ENDING)
-        attempt, future = None, f"Exit status {ENDED_BY_HANGDOC}."
+        status = _status_of_tests(mode.last_ending[0]) if mode.last_ending else None
+        if status:
+            os.write(line, b"%s%03d" % (OWN_STATUS, status))
+        attempt, future = None, f"Exit status {status or ENDED_BY_HANGDOC}."
         if settings.restarts and mode.last_ending:
             aftermath = _aftermath(examiner, mode.last_ending[0], word.endswith(SIGNALLED), ranks.has_peers)
             attempt = _attempt(mode.last_ending[0], handover.last_attempt)
@@ -132,6 +136,12 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
         if attempt:
             reporter.incidents.note("restarted", f"Restart {attempt.restarts} of {settings.restarts}.")
             os.write(line, RESTART + str(attempt).encode())
+
+
+def _status_of_tests(incident: Incident) -> int | None:
+    """Return pytest's status, if the job was ended when its tests were over. A failed test often leaves a thread."""
+    stage = incident.diagnosis.stage
+    return stage.status & 0xFF if stage and stage.status and not stage.is_worker else None
 
 
 def _leftovers_to_report(status: int, word: bytes) -> Literal["none", "stuck", "any"]:
