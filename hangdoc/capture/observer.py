@@ -289,7 +289,11 @@ class Observer:
             if zombie.identity not in self._zombies:
                 with suppress(ValueError):
                     status = os.waitstatus_to_exitcode(zombie.wait_status)
-                    self._told.append(HookRecord("death", zombie.pid, status=status, parent=zombie.ppid))
+                    is_python = zombie.flags & procfs.FORKED_WITHOUT_EXEC or zombie.name.startswith("python")
+                    death = HookRecord(
+                        "death", zombie.pid, status=status, parent=zombie.ppid, other_program=not is_python
+                    )
+                    self._told.append(death)
         self._zombies = {zombie.identity for zombie in zombies}
 
     def _listen(self) -> None:

@@ -722,7 +722,8 @@ class Hook:
             # For any other program, a status other than 0 is an answer, which its caller has now read.
             if posix.WIFSIGNALED(status) or "multiprocessing" in caller:
                 code = -posix.WTERMSIG(status) if posix.WIFSIGNALED(status) else posix.WEXITSTATUS(status)
-                self.record("death", pid=pid, parent=parent, status=code)
+                other_program = caller.endswith(("/subprocess.py", "/asyncio/unix_events.py"))
+                self.record("death", pid=pid, parent=parent, status=code, other_program=other_program)
 
     def _count_threads(self) -> None:
         self._threads_at_fork = posix.stat("/proc/self/task").st_nlink - 2

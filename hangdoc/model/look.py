@@ -94,6 +94,8 @@ class HookRecord(Part, frozen=True):
     threads: int | None = None
     frames: tuple[tuple[str, str, int], ...] = ()
     seconds: float = 0.0
+    other_program: bool = False
+    """For a death, whether the process had started a program that may not be Python. A look at it knows better."""
 
 
 class Cgroup(Part, frozen=True):

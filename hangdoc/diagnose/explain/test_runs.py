@@ -30,7 +30,7 @@ def stage_of(judgement: Judgement) -> Stage | None:
     return next((process.stage for process in processes if process.stage), None)
 
 
-def describe(job: Job, stage: Stage, chain: list[Link]) -> str:
+def describe(job: Job, stage: Stage, chain: tuple[Link, ...]) -> str:
     """Return sentences on where the run stands, and on which earlier tests started the threads that it waits for."""
     main = job.main(stage.pid)
     place = PLACES[stage.phase].format(test=stage.test or "the tests")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hangdoc.diagnose.matching.matcher import Match, Matcher, MatchScope
 from hangdoc.diagnose.matching.signature import Signature
 from hangdoc.diagnose.threads.job import Job, Node
-from hangdoc.diagnose.verdict.touching import Subject, reaches
+from hangdoc.diagnose.verdict.reach_rules import Subject, reaches
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.snapshot import Event
 
@@ -61,13 +61,18 @@ def _about(match: Match, scope: MatchScope) -> set[Node]:
     return set(scope.ring if signature.ring else match.threads[signature.threads[0].name])
 
 
+def _hears_from_processes(waits: Waits, node: Node) -> bool:
+    """Return whether it waits for another process, or for a result that a thread which does so could hand it."""
+    threads = waits.graph.dependencies(node).nodes if "awaits-result" in node.roles else [node]
+    return any(each.wait.kind in ACROSS_PROCESSES for each in threads)
+
+
 def is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:
     """Return whether what died could reach an object that one of these threads waits on, or was its other end."""
     waiters = [node for node in tied if node.pid in (event.pid, event.parent) and not node.only_passes_on]
     if event.kind in ("death", "termination"):
         # Another program has none of Python's queues and locks, and its death closes the pipes that it was given.
-        shares = (node.wait.kind in ACROSS_PROCESSES or "awaits-result" in node.roles for node in waiters)
-        return not event.other_program and any(shares)
+        return not event.other_program and any(_hears_from_processes(waits, node) for node in waiters)
     if event.kind != "thread-exception":
         return True
     if not event.reach:
