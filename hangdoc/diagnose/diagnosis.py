@@ -73,7 +73,7 @@ def _of_stall(assessment: Assessment, catalogue: Catalogue, shortage: tuple[Find
         spared_by=spared_by(judgement) if judgement.verdict == "stalled" else "",
     )
     if diagnosis.stage:
-        diagnosis = structs.replace(diagnosis, test=test_runs.describe(job, diagnosis.stage, diagnosis.chain))
+        diagnosis = structs.replace(diagnosis, test=test_runs.describe(evidence, diagnosis.stage, diagnosis.chain))
     if not diagnosis.aside:
         # A server's own threads are what waits for the jam, and no bystanders of it.
         diagnosis = structs.replace(diagnosis, bystanders=() if judgement.jam else bystanders(judgement))

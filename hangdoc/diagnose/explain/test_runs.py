@@ -2,8 +2,9 @@
 
 from itertools import pairwise
 
-from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.threads.job import Node
 from hangdoc.diagnose.threads.labels import bare_name
+from hangdoc.diagnose.verdict.evidence import Evidence
 from hangdoc.diagnose.verdict.judge import Judgement
 from hangdoc.model.diagnosis import Link
 from hangdoc.model.test_runs import Phase, Stage
@@ -30,15 +31,16 @@ def stage_of(judgement: Judgement) -> Stage | None:
     return next((process.stage for process in processes if process.stage), None)
 
 
-def describe(job: Job, stage: Stage, chain: tuple[Link, ...]) -> str:
+def describe(evidence: Evidence, stage: Stage, chain: tuple[Link, ...]) -> str:
     """Return sentences on where the run stands, and on which earlier tests started the threads that it waits for."""
-    main = job.main(stage.pid)
+    main, awaited = evidence.job.main(stage.pid), {node.thread.tid for node in evidence.awaited}
     place = PLACES[stage.phase].format(test=stage.test or "the tests")
     if main and "exiting" in main.roles:
         place = "At exit, after the last test"
     elif main and (fixture := _fixture(main)):
         place += f", in the fixture {fixture}"
-    starters = {each.tid: each.test for each in stage.threads if each.test != stage.test}
+    earlier = (each for each in stage.threads if each.test != stage.test)
+    starters = {each.tid: each.test for each in earlier if each.tid in awaited or not each.is_given_up}
     started: dict[str, list[str]] = {}
     for link in chain:
         if link.pid == stage.pid and link.tid in starters:

@@ -8,7 +8,7 @@ from hangdoc.diagnose.matching.signature import Signature
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.reach_rules import Subject, reaches
 from hangdoc.diagnose.verdict.wakers import Waits
-from hangdoc.model.snapshot import Event
+from hangdoc.model.snapshot import Event, Frame
 
 ACROSS_PROCESSES = ("read", "write", "poll", "semaphore", "shared-memory")
 
@@ -63,8 +63,18 @@ def _about(match: Match, scope: MatchScope) -> set[Node]:
 
 def _hears_from_processes(waits: Waits, node: Node) -> bool:
     """Return whether it waits for another process, or for a result that a thread which does so could hand it."""
-    threads = waits.graph.dependencies(node).nodes if "awaits-result" in node.roles else [node]
-    return any(each.wait.kind in ACROSS_PROCESSES for each in threads)
+    if "awaits-result" not in node.roles:
+        return node.wait.kind in ACROSS_PROCESSES
+    # A pool's own threads are not walked, and hand over only the results of their own library.
+    folders = {_folder(node.stack.called), _folder(node.stack.python_site)}
+    carriers = (each for each in waits.graph.dependencies(node).nodes if each.wait.kind in ACROSS_PROCESSES)
+    return bool(node.awaits_workers) or any(
+        not each.listed or _folder(each.stack.python_site) in folders for each in carriers
+    )
+
+
+def _folder(frame: Frame | None) -> str | None:
+    return (frame.file or "").rpartition("/")[0] if frame else None
 
 
 def is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
 from xml.etree import ElementTree
 
@@ -17,7 +18,7 @@ SLOW_TESTS = ["test_slowly_sleeps", "test_slowly_waits_for_its_thread", "test_sl
 
 
 class Run:
-    def __init__(self, jobs, tests, *arguments, options=(), launcher=(), variables=None):
+    def __init__(self, jobs, tests, *arguments, options=(), launcher=(), variables=None, once_reported=None):
         self.folder = jobs.folder
         shutil.copy(SUITE, self.folder / "test_job.py")
         ids = [f"test_job.py::{test}" for test in tests]
@@ -36,6 +37,9 @@ class Run:
         ]
         hangdoc = [HANGDOC, "run", "--stall", 1, "--grace", 1, *options, "--"]
         job = jobs.start(*hangdoc, *launcher, *command, env=inherited | (variables or {}))
+        if once_reported:
+            job.says("Report:")
+            once_reported(self.incidents[0])
         self.status, self.output = job.wait(PATIENCE), job.output
 
     @property
@@ -193,7 +197,10 @@ def test_a_test_that_may_yet_be_woken_is_reported_and_fails_only_by_kill_after(j
 
 
 def test_no_kill_fails_no_test_and_pytest_timeout_still_does(jobs):
-    run = Run(jobs, ["test_hangs_on_queue"], "--timeout", 15, options=["--no-kill"])
+    def let_the_limit_pass(incident):
+        os.kill(incident["stage"]["pid"], signal.SIGALRM)
+
+    run = Run(jobs, ["test_hangs_on_queue"], "--timeout", 1000, options=["--no-kill"], once_reported=let_the_limit_pass)
 
     assert "from pytest-timeout" in run.failures["test_hangs_on_queue"]
     assert "In test_job.py::test_hangs_on_queue." in run.output
@@ -212,9 +219,8 @@ def test_github_gets_an_annotation_and_a_summary_and_no_command_from_the_job(job
         import queue
 
         def test_it():
-            queue.Queue().get(True if '''
-        ::error::planted ##[error]planted <img src=x> @someone
-        ''' else False)
+            "text"[
+            ::queue.Queue().get()]  # ::planted ##[error]planted <img src=x>
     """
     (jobs.folder / "a,b").mkdir()
     jobs.script(source, "a,b/test_hostile.py")
@@ -227,7 +233,7 @@ def test_github_gets_an_annotation_and_a_summary_and_no_command_from_the_job(job
     commands = [text for text in run.output.splitlines() if text.lstrip().startswith("::") or "##[" in text]
     assert "planted" in run.output
     assert len(commands) == 1
-    assert commands[0].startswith("::error file=a%2Cb/test_hostile.py,line=5,title=hangdoc%3A hung::")
+    assert commands[0].startswith("::error file=a%2Cb/test_hostile.py,line=6,title=hangdoc%3A hung::")
     assert "%0ATest: In a,b/test_hostile.py::test_it." in commands[0]
-    assert summary.read_text().startswith("Earlier text\n\n# ") and "test_hostile.py:5" in summary.read_text()
+    assert summary.read_text().startswith("Earlier text\n\n# ") and "test_hostile.py:6" in summary.read_text()
     assert "<img" not in re.sub(r"(?s)(`+).+?\1", "", summary.read_text())
