@@ -150,7 +150,7 @@ class Decision(Record, frozen=True):
     """Seconds since the watch began."""
     verdict: Verdict
     action: str
-    """One of `wait`, `look again`, `report`, `end processes` and `end job`."""
+    """One of `wait`, `look again`, `report`, `fail test`, `end processes` and `end job`."""
     why: str = ""
     processes: tuple[int, ...] = ()
     """For `end processes`, the processes whose trees are to end."""

@@ -10,7 +10,7 @@ from hangdoc.report.summary import clip, plain
 
 NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped"}
-MOST_NAMED, LONGEST_NAME = 10, 200
+MOST_NAMED, LONGEST_LINE = 10, 200
 
 
 def render(results: Sequence[Result], prefix: str) -> bytes:
@@ -40,8 +40,11 @@ def summary(results: Sequence[Result]) -> list[str]:
     """Return the lines that stand for pytest's own summary."""
     counts = ", ".join(f"{count} {outcome}" for outcome, count in Counter(each.outcome for each in results).items())
     failed = [each for each in results if each.outcome in ("failed", "error")]
-    named = (f"  {each.outcome.upper()} {clip(plain(each.test), LONGEST_NAME)}" for each in failed[-MOST_NAMED:])
-    return [f"Tests so far: {counts or 'none'}.", *named]
+    lines = [f"Tests so far: {counts}."]
+    for each in failed[-MOST_NAMED:]:
+        first_line = _message(each.text).partition("\n")[0]
+        lines.append("  " + clip(plain(f"{each.outcome.upper()} {each.test} - {first_line}"), LONGEST_LINE))
+    return lines
 
 
 def _names(test: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hangdoc.diagnose.threads.job import Node
+from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict import table
 from hangdoc.diagnose.verdict.deadlines import LONGEST_WAIT, Deadline
 from hangdoc.diagnose.verdict.evidence import Evidence, Inquiry
@@ -72,11 +72,12 @@ def starts(waits: Waits) -> list[Vertex]:
 
 
 def judge_job(inquiry: Inquiry) -> Judgement:
-    job = inquiry.job
-    units = [judge_thread(inquiry, start) for start in starts(inquiry)]
+    job, first = inquiry.job, starts(inquiry)
+    units = [judge_thread(inquiry, start) for start in first]
     children = list(filter(None, map(_awaited_child, units)))
     leaving = [judge_thread(inquiry, main) for pid in inquiry.rules.exiting if (main := job.main(pid))]
-    judgement = _choose(units, children, leaving)
+    tests = [judge_thread(inquiry, main).about([main.pid]) for main in _in_pytest(job) if main not in first]
+    judgement = _or_stuck_test(_choose(units, children, leaving), tests)
     if judgement.verdict not in ALARMING:
         judgement = _stuck_cell(judgement) or judgement
     whole = JobEvidence(judgement.evidence, judgement.verdict, lambda evidence: _first_rule(evidence).verdict)
@@ -85,7 +86,7 @@ def judge_job(inquiry: Inquiry) -> Judgement:
         judgement = _with_slowness(judgement, Slowness(judgement.evidence))
     about = set(judgement.pids)
     others = [unit for unit in units if unit.pids[0] not in about and not unit.is_stuck]
-    changes_in = [unit.may_change_in for unit in (*units, *leaving, *children)]
+    changes_in = [unit.may_change_in for unit in (*units, *leaving, *children, *tests)]
     changes_in += [seconds for seconds in (whole.ripe_in, whole.holdups.ripe_in) if seconds > 0]
     others_matter = len(units) == 1 or any(map(_matters, others))
     return replace(judgement, may_change_in=min(changes_in), others_matter=others_matter, whole=whole)
@@ -227,6 +228,20 @@ def _within_sweep(judgement: Judgement) -> Judgement | None:
 def _task(main: Node) -> tuple[object, ...]:
     entry = main.stack.entry
     return (entry.file, entry.function) if entry else (main.process.name,)
+
+
+def _in_pytest(job: Job) -> list[Node]:
+    """Return the main threads that run tests or exit after them. Nothing but their own end is expected of those."""
+    mains = ((job.main(pid), each.stage) for pid, each in job.processes.items() if not job.is_launcher(pid))
+    return [main for main, stage in mains if main and stage and (stage.phase != "exit" or "exiting" in main.roles)]
+
+
+def _or_stuck_test(whole: Judgement, tests: list[Judgement]) -> Judgement:
+    """A test is stuck whatever its runner's parent does meanwhile. tox, for one, keeps polling."""
+    if whole.is_stuck:
+        return whole
+    stalled = (test for test in tests if test.verdict == "stalled" and whole.verdict != "stalled")
+    return next((test for test in tests if test.is_stuck), None) or next(stalled, whole)
 
 
 def _stuck_cell(whole: Judgement) -> Judgement | None:

@@ -15,6 +15,13 @@ from tests.support.jobs import HANGDOC, PATIENCE, PROGRAMS
 
 SUITE = PROGRAMS / "suites/hangs.py"
 SLOW_TESTS = ["test_slowly_sleeps", "test_slowly_waits_for_its_thread", "test_slowly_computes"]
+POLLING_PARENT = """
+import concurrent.futures, subprocess, sys
+status = concurrent.futures.ThreadPoolExecutor().submit(subprocess.call, sys.argv[1:], timeout=1000)
+while not status.done():
+    concurrent.futures.wait([status], timeout=0.1)
+sys.exit(status.result())
+"""
 
 
 class Run:
@@ -159,6 +166,7 @@ def test_without_xdist_a_test_that_cannot_be_woken_ends_the_job_and_the_results_
     assert "assert 'left' == 'right'" in run.outcomes["test_fails_by_itself"].get("message")
     assert line("c") in run.failures["test_hangs_in_c"]
     assert "Tests so far: 1 passed, 2 failed." in run.output
+    assert "FAILED test_job.py::test_fails_by_itself - AssertionError: assert 'left' == 'right'" in run.output
     assert run.output.count("libc.pthread_mutex_lock(mutex)") == 1
 
 
@@ -206,10 +214,10 @@ def test_no_kill_fails_no_test_and_pytest_timeout_still_does(jobs):
     assert "In test_job.py::test_hangs_on_queue." in run.output
 
 
-def test_pytest_below_a_python_parent_has_its_test_failed(jobs):
-    parent = jobs.script("import subprocess, sys\nsys.exit(subprocess.call(sys.argv[1:]))")
+def test_below_a_parent_that_polls_the_hung_test_fails_and_the_slow_one_passes(jobs):
+    parent = jobs.script(POLLING_PARENT)
 
-    run = Run(jobs, ["test_hangs_on_queue", "test_last"], launcher=[sys.executable, parent])
+    run = Run(jobs, ["test_hangs_on_queue", "test_slowly_waits_for_its_thread"], launcher=[sys.executable, parent])
 
     assert (run.status, list(run.failures)) == (1, ["test_hangs_on_queue"]), run.output
 
