@@ -35,8 +35,8 @@ class Suite(NamedTuple):
 
 
 SUITES = (
-    Suite("click", "8.5.1", (), "tests/test_basic.py", "test_repr"),
-    Suite("filelock", "3.20.0", (), "tests/test_filelock.py", "test_missing_directory"),
+    Suite("click", "8.5.1", ("-p", "no:asyncio"), "tests/test_basic.py", "test_repr"),
+    Suite("filelock", "3.20.0", (), "tests/test_filelock.py", "test_lock_mode_soft"),
     Suite("more_itertools", "11.2.1", ("-n", "2"), "tests/test_recipes.py", "test_simple_take"),
 )
 
