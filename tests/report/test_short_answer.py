@@ -13,7 +13,7 @@ from tests.report import incidents
 
 ENDED = (Outcome("ended", "2026-01-02T03:04:06.000+00:00", "Ended 1 process.", 75.0),)
 KEYS = {
-    **dict.fromkeys(("verdict", "summary", "cause", "signature", "ranks", "memory", "fix"), str),
+    **dict.fromkeys(("verdict", "summary", "cause", "signature", "test", "ranks", "memory", "fix"), str),
     **dict.fromkeys(("command", "host", "job_id", "fingerprint", "report"), str),
     "format": int,
     "where": list,
