@@ -456,8 +456,8 @@ class _PytestFinder:
     def __init__(self, hook: "Hook") -> None:
         self._hook = hook
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name.startswith("_pytest."):
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> None:
+        if fullname.startswith("_pytest."):
             self._quietly(self._add_plugin)
 
     def _add_plugin(self) -> None:
