@@ -17,7 +17,7 @@ mkdir -p "$reports"
 srun --kill-on-bad-exit=0 hangdoc run --kill-after auto --out "$reports" --termination-log "$verdict" -- "$@"
 status=$?
 # srun gives the highest status of its tasks, so a rank that was killed hides the 124 of those that waited for it.
-if grep -qsE '^(HUNG|STALLED)' "$verdict"; then
+if grep -qsE '^(HUNG|DEADLOCKED|STALLED)' "$verdict"; then
   status=124
 fi
 if ((status == 124 && ${SLURM_RESTART_COUNT:-0} < 3)); then

@@ -166,6 +166,7 @@ class Observer:
             used_bytes={pid: sample.memory_of(pid) if sample else None for pid in pids},
             gap=self.gpus.gap,
             cards=sample.cards if sample else (),
+            throttles={pid: found for pid in pids if sample and (found := sample.throttle_of(pid))},
         )
 
     def gpu_holders(self, own: Collection[int]) -> tuple[GpuHolder, ...]:

@@ -13,7 +13,7 @@ from hangdoc.model.leftovers import Leftover
 from hangdoc.model.memory import Listing, OomEvent
 from hangdoc.model.reach import ProcessReach
 from hangdoc.model.record import Record
-from hangdoc.model.snapshot import Card, Event, EventKind, Frame, Process, Task, Wait
+from hangdoc.model.snapshot import Card, Event, EventKind, Frame, Process, Task, Throttle, Wait
 from hangdoc.model.test_runs import Stage
 
 Counters = tuple[int, int]
@@ -223,6 +223,7 @@ class GpuUse(Observation, frozen=True):
     used_bytes: dict[int, int | None]
     gap: str = ""
     cards: tuple[Card, ...] = ()
+    throttles: dict[int, Throttle] = field(default_factory=dict)
 
 
 class DriverLog(Observation, frozen=True):

@@ -229,6 +229,14 @@ class Clients(Record, frozen=True):
     """Seconds since the oldest unanswered connection last gave way to another, or to none."""
 
 
+class Throttle(Record, frozen=True):
+    """A card that holds its clock down, because of heat or of power."""
+
+    cause: Literal["heat", "power", "hardware"]
+    megahertz: int
+    top_megahertz: int
+
+
 class Gpu(Record, frozen=True):
     """A process's use of its accelerators."""
 
@@ -236,6 +244,8 @@ class Gpu(Record, frozen=True):
     idle_for: float | None = None
     """Seconds for which the device was seen idle at every sample; None if it was not."""
     used_bytes: int | None = None
+    throttle: Throttle | None = None
+    """That of the slowest of its cards."""
 
 
 class Card(Record, frozen=True):

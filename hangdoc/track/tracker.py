@@ -188,7 +188,8 @@ class Tracker:
         for pid, busy in use.busy.items():
             process = self.processes[pid]
             # NVML cannot call another maker's device idle.
-            process.usage.note_gpu((busy or None) if "foreign" in process.seen.devices else busy, use.used_bytes[pid])
+            known = (busy or None) if "foreign" in process.seen.devices else busy
+            process.usage.note_gpu(known, use.used_bytes[pid], use.throttles.get(pid))
 
     def _add_look(self, look: Look) -> None:
         self.timeline.now, self._taken = look.at, look.taken

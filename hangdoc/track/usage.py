@@ -4,7 +4,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hangdoc.model.look import Beat, Counters
-from hangdoc.model.snapshot import Gpu, Sample
+from hangdoc.model.snapshot import Gpu, Sample, Throttle
 from hangdoc.track.timeline import Timeline
 
 BUSY_SHARE = 0.05
@@ -39,8 +39,8 @@ class Usage:
         self.main, self.resident = beat.main, beat.resident_bytes
         self._keep(Sample(now, beat.cores, self.resident, self._gpu.busy, self._gpu.used_bytes))
 
-    def note_gpu(self, busy: bool | None, used_bytes: int | None) -> None:
-        self._gpu = Gpu(busy, None, used_bytes)
+    def note_gpu(self, busy: bool | None, used_bytes: int | None, throttle: Throttle | None) -> None:
+        self._gpu = Gpu(busy, None, used_bytes, throttle)
         if busy is not False:
             self._gpu_idle_since = None
         elif self._gpu_idle_since is None:
@@ -48,7 +48,7 @@ class Usage:
 
     @property
     def gpu(self) -> Gpu:
-        return Gpu(self._gpu.busy, self._timeline.age(self._gpu_idle_since), self._gpu.used_bytes)
+        return Gpu(self._gpu.busy, self._timeline.age(self._gpu_idle_since), self._gpu.used_bytes, self._gpu.throttle)
 
     @property
     def last_resident(self) -> int:

@@ -17,7 +17,7 @@ class User(NamedTuple):
 
 
 def card(*users, flags="", utilisation=None):
-    """Flags: mig, mps, lost, not-found, unsupported, no-list, no-sizes; and on the first card, hang or crash."""
+    """Flags: mig, mps, lost, not-found, unsupported, no-list, no-sizes, hot, capped; on the first, hang or crash."""
     if utilisation is None:
         utilisation = 90 if any(user.busy is True for user in users) else 0
     lines = [f"card {utilisation} [{flags}]"]

@@ -132,3 +132,15 @@ int nvmlDeviceGetProcessUtilization(struct card *card, struct process_sample *ou
 
 int nvmlDeviceGetPowerUsage(void *card, unsigned *milliwatts) { *milliwatts = 71400; return SUCCESS; }
 int nvmlDeviceGetEnforcedPowerLimit(void *card, unsigned *milliwatts) { *milliwatts = 700000; return SUCCESS; }
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(struct card *card, u64 *reasons) {
+    *reasons = has(card, "hot") ? 0x48 : has(card, "capped") ? 0x4 : !card->utilisation;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetClockInfo(struct card *card, int kind, unsigned *megahertz) {
+    *megahertz = has(card, "hot") || !card->utilisation ? 345 : 1755;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetMaxClockInfo(struct card *card, int kind, unsigned *megahertz) { *megahertz = 1980; return SUCCESS; }

@@ -14,7 +14,7 @@ import msgspec
 
 from hangdoc.capture.own_processes import end_with_descendants
 from hangdoc.capture.tools import ToolFailed, start_tool
-from hangdoc.model.snapshot import Card
+from hangdoc.model.snapshot import Card, Throttle
 
 DEADLINE = 2.0
 RETRY_AFTER = 60.0
@@ -28,6 +28,7 @@ class CardUsers(NamedTuple):
     """Its place on the PCI bus as an Xid error gives it, or "" if the card could not be read."""
     held: Mapping[int, int | None] | None
     """The bytes that each PID holds on it. The driver may give no sizes, or no list at all."""
+    throttle: Throttle | None = None
 
 
 class GpuSample(NamedTuple):
@@ -46,6 +47,11 @@ class GpuSample(NamedTuple):
 
     def memory_of(self, pid: int) -> int | None:
         return self.memory.get(pid)
+
+    def throttle_of(self, pid: int) -> Throttle | None:
+        """Return that of the process's slowest card. A lone card is its own, however the driver numbers processes."""
+        own = (card for card in self.by_card if len(self.by_card) == 1 or pid in (card.held or ()))
+        return min(filter(None, (card.throttle for card in own)), key=lambda each: each.megahertz, default=None)
 
 
 class GpuSource(Protocol):
@@ -66,6 +72,7 @@ class _Reading(msgspec.Struct):
     utilisation: int | None = None
     watts: int | None = None
     limit_watts: int | None = None
+    throttle: Throttle | None = None
     was_used: bool = False
     memory: dict[int, int | None] | None = None
     """The bytes held by each process that has the card open, by PID."""
@@ -174,7 +181,7 @@ def _judge(answer: _Answer) -> GpuSample:
             if size is not None:
                 memory[pid] = memory.get(pid, 0) + size
     own_memory = {pid: memory[pid] for pid in memory.keys() & ours}
-    by_card = tuple(CardUsers(reading.address, reading.memory) for reading in readings)
+    by_card = tuple(CardUsers(reading.address, reading.memory, reading.throttle) for reading in readings)
     return GpuSample(busy, own_memory, cards, answer.driver, all_idle, memory, by_card)
 
 

@@ -12,6 +12,12 @@ import pynvml
 
 # The binding raises SUCCESS where the driver needs no buffer, having nothing to put in one.
 NO_SAMPLES = (pynvml.NVML_ERROR_NOT_FOUND, pynvml.NVML_SUCCESS)
+THROTTLES = {
+    "heat": pynvml.nvmlClocksThrottleReasonSwThermalSlowdown | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown,
+    "power": pynvml.nvmlClocksThrottleReasonSwPowerCap | pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown,
+    "hardware": pynvml.nvmlClocksThrottleReasonHwSlowdown,
+}
+"""The other reasons for a low clock are an idle card and its owner's settings."""
 
 
 def ask(call: Callable[..., Any], *arguments: object) -> Any:
@@ -33,6 +39,16 @@ def active_processes(card: object, since: int) -> list[int] | None:
     except pynvml.NVMLError as error:
         return [] if error.value in NO_SAMPLES else None
     return [s.pid for s in samples if s.pid and (s.smUtil or s.memUtil or s.encUtil or s.decUtil)]
+
+
+def throttle(card: object) -> dict[str, object] | None:
+    reasons = ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, card) or 0
+    cause = next((cause for cause, bits in THROTTLES.items() if reasons & bits), None)
+    if not cause:
+        return None
+    now = ask(pynvml.nvmlDeviceGetClockInfo, card, pynvml.NVML_CLOCK_SM)
+    top = ask(pynvml.nvmlDeviceGetMaxClockInfo, card, pynvml.NVML_CLOCK_SM)
+    return {"cause": cause, "megahertz": now, "top_megahertz": top} if now and top else None
 
 
 def read_card(index: int, since: int) -> dict[str, object]:
@@ -57,6 +73,7 @@ def read_card(index: int, since: int) -> dict[str, object]:
         "utilisation": rates.gpu if rates and not partitioned else None,
         "watts": watts(pynvml.nvmlDeviceGetPowerUsage, card),
         "limit_watts": watts(pynvml.nvmlDeviceGetEnforcedPowerLimit, card),
+        "throttle": throttle(card),
         "was_used": bool(rates and rates.memory) or any(sample.sampleValue.uiVal for sample in history),
         "memory": None if compute is None else {p.pid: p.usedGpuMemory for p in (*graphics, *compute, *clients)},
         # Under MPS, the server is credited with its clients' work.

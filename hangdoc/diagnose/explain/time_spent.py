@@ -18,6 +18,13 @@ FEWEST_SAMPLES = 10
 MOST_LINES, LEAST_SHARE = 5, 0.03
 MANY_FAULTS = 20
 """Pages a second, read back from the disk, from which a wait for the disk is put down to a lack of memory."""
+THROTTLED = 0.5
+"""The share of its top clock below which a card is a cause. A healthy one at full load is often a little held back."""
+THROTTLES = {
+    "heat": ("it is too hot", "Check its cooling, or move the job to another card."),
+    "power": ("it lacks power", "Check its power limit and its supply with `nvidia-smi -q -d POWER,PERFORMANCE`."),
+    "hardware": ("its hardware has slowed it", "Check its cooling and its power supply, or use another card."),
+}
 
 
 def with_time_spent(diagnosis: Diagnosis, judgement: Judgement) -> Diagnosis:
@@ -87,7 +94,7 @@ def _cause(process: Process, whose: str) -> tuple[str, str, tuple[Culprit, ...]]
     if worker:
         where += f", which waits for a worker that is in {_place(worker)}"
     culprits = tuple(culprit(process.pid, each.line) for each in (worker, own) if each)
-    if machine := _of_the_machine(process, process.profile):
+    if machine := _of_the_machine(process, process.profile) or _of_the_card(process):
         return f"{machine[0]} {where}.", machine[1], culprits
     remedy = "Look at what that line works on or waits for: something that has grown, or a disk or a service."
     return f"{where}.", remedy, culprits
@@ -113,6 +120,14 @@ def _of_the_machine(process: Process, now: Profile) -> tuple[str, str] | None:
         cause = f"It waits {now.on_disk:.0%} of the time for pages that are swapped out, or that its files have lost."
         return cause, "Give it more memory, or make it use less."
     return f"It waits for a disk {now.on_disk:.0%} of the time.", "See what else uses that disk, or use a local one."
+
+
+def _of_the_card(process: Process) -> tuple[str, str] | None:
+    throttle = process.gpu.throttle
+    if not throttle or process.gpu.busy is False or throttle.megahertz > THROTTLED * throttle.top_megahertz:
+        return None
+    why, remedy = THROTTLES[throttle.cause]
+    return f"Its GPU runs at {throttle.megahertz:,} of {throttle.top_megahertz:,} MHz, because {why}.", remedy
 
 
 def _place(hotspot: shares.Hotspot) -> str:

@@ -5,6 +5,7 @@ import pytest
 
 from hangdoc.capture.gpu.nvml import Card, Gpus
 from hangdoc.linux import procfs
+from hangdoc.model.snapshot import Throttle
 from tests.support.jobs import PATIENCE, until
 from tests.support.nvml import StandIn, User, card
 
@@ -97,3 +98,19 @@ def test_no_driver_is_a_gap(library):
     gpus = Gpus(PATIENCE)
     assert gpus.sample() is None
     assert "Driver Not Loaded" in gpus.gap
+
+
+@pytest.mark.parametrize(
+    ("cards", "expected"),
+    [
+        ([card(User(JOB, True), flags="capped"), card(User(JOB, True), flags="hot")], Throttle("heat", 345, 1980)),
+        ([card(User(FOREIGN, True), flags="capped")], Throttle("power", 1755, 1980)),
+        ([card(User(JOB, True)), card(User(OTHER, True), flags="hot")], None),
+        ([card(User(JOB))], None),
+    ],
+    ids=["the slower of two", "a lone card in a container", "another job's card", "an idle card's low clock"],
+)
+def test_a_throttled_clock_is_that_of_the_processes_own_card(library, gpus, cards, expected):
+    library.show(*cards)
+
+    assert gpus.sample().throttle_of(JOB) == expected

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from hangdoc.diagnose.diagnosis import diagnose
-from hangdoc.model.snapshot import Computing, Frame, Pace, Profile, Share, Slowdown
+from hangdoc.model.snapshot import Computing, Frame, Gpu, Pace, Profile, Share, Slowdown, Throttle
 from tests.diagnose.snapshots import snapshot, thread
 from tests.diagnose.verdict.test_bystanders import COMPUTING, SITE, process
 
@@ -156,3 +156,17 @@ def test_an_overdue_step_may_compute_anywhere():
 @pytest.mark.parametrize("rule", JOBS)
 def test_a_graver_verdict_comes_first(rule):
     assert diagnose(replace(JOBS[rule], since_progress_mark=100)).verdict == "stalled"
+
+
+@pytest.mark.parametrize(
+    ("busy", "megahertz", "is_named"),
+    [(True, 345, True), (None, 345, True), (True, 1755, False), (False, 345, False)],
+    ids=["throttled", "perhaps busy", "held back as any card at full load", "not in use"],
+)
+def test_a_throttled_card_is_named_only_if_it_can_explain_the_slowdown(busy, megahertz, is_named):
+    slowed = stepping(profile({STEP: 1}), USUAL, gpu=Gpu(busy, throttle=Throttle("heat", megahertz, 1980)))
+
+    (finding,) = diagnose(snapshot(slowed)).findings
+
+    assert ("of 1,980 MHz, because it is too hot" in finding.summary) == is_named
+    assert "forward" in finding.summary
