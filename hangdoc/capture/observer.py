@@ -23,6 +23,7 @@ from hangdoc.capture.pulse import PulseReader
 from hangdoc.capture.sharing import Sharing
 from hangdoc.capture.steps.job import JobSteps
 from hangdoc.capture.steps.sampler import Sampler
+from hangdoc.capture.test_runs import Runs
 from hangdoc.linux import procfs
 from hangdoc.linux.sockets import connections_opened
 from hangdoc.linux.tasks import scheduler_clock
@@ -82,7 +83,8 @@ class Observer:
         self._own_gpus = Gpus()
         self.gpus: GpuSource = self._own_gpus if gpus is None else gpus
         self._cards = JobCards()
-        self._hook = None if hook_pipe is None else HookPipe(hook_pipe)
+        self.test_runs = Runs()
+        self._hook = None if hook_pipe is None else HookPipe(hook_pipe, self.test_runs)
         self._kills = KillCounter(tree.root.pid, launched=hook_pipe is not None)
         self._steps, self._sampler = JobSteps(), Sampler()
         self._zombies: set[procfs.Identity] = set()
@@ -164,6 +166,7 @@ class Observer:
             used_bytes={pid: sample.memory_of(pid) if sample else None for pid in pids},
             gap=self.gpus.gap,
             cards=sample.cards if sample else (),
+            throttles={pid: found for pid in pids if sample and (found := sample.throttle_of(pid))},
         )
 
     def gpu_holders(self, own: Collection[int]) -> tuple[GpuHolder, ...]:
@@ -279,6 +282,7 @@ class Observer:
 
     def _forget(self, pid: int) -> None:
         del self.processes[pid]
+        self.test_runs.headers.pop(pid, None)
         self._gone.append(pid)
 
     def _note_zombies(self, zombies: Sequence[procfs.Stat]) -> None:
@@ -286,7 +290,11 @@ class Observer:
             if zombie.identity not in self._zombies:
                 with suppress(ValueError):
                     status = os.waitstatus_to_exitcode(zombie.wait_status)
-                    self._told.append(HookRecord("death", zombie.pid, status=status, parent=zombie.ppid))
+                    is_python = zombie.flags & procfs.FORKED_WITHOUT_EXEC or zombie.name.startswith("python")
+                    death = HookRecord(
+                        "death", zombie.pid, status=status, parent=zombie.ppid, other_program=not is_python
+                    )
+                    self._told.append(death)
         self._zombies = {zombie.identity for zombie in zombies}
 
     def _listen(self) -> None:

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from hangdoc.diagnose.assessment import Assessment
 from hangdoc.diagnose.collectives.findings import with_logs, with_recorders
-from hangdoc.diagnose.explain import chain
+from hangdoc.diagnose.explain import chain, test_runs
 from hangdoc.diagnose.explain.bystanders import bystanders, spared_by
 from hangdoc.diagnose.explain.causes import Causes
 from hangdoc.diagnose.explain.requests import with_requests
@@ -72,6 +72,8 @@ def _of_stall(assessment: Assessment, catalogue: Catalogue, shortage: tuple[Find
         notes=tuple(explained.notes),
         spared_by=spared_by(judgement) if judgement.verdict == "stalled" else "",
     )
+    if diagnosis.stage:
+        diagnosis = structs.replace(diagnosis, test=test_runs.describe(evidence, diagnosis.stage, diagnosis.chain))
     if not diagnosis.aside:
         # A server's own threads are what waits for the jam, and no bystanders of it.
         diagnosis = structs.replace(diagnosis, bystanders=() if judgement.jam else bystanders(judgement))

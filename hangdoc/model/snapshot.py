@@ -8,6 +8,7 @@ from hangdoc.model.leftovers import GpuHolder, Leftover
 from hangdoc.model.memory import OomEvent
 from hangdoc.model.reach import Handler, Parking, Reach
 from hangdoc.model.record import Record
+from hangdoc.model.test_runs import Stage
 
 WaitKind = Literal[
     "running",
@@ -228,6 +229,14 @@ class Clients(Record, frozen=True):
     """Seconds since the oldest unanswered connection last gave way to another, or to none."""
 
 
+class Throttle(Record, frozen=True):
+    """A card that holds its clock down, because of heat or of power."""
+
+    cause: Literal["heat", "power", "hardware"]
+    megahertz: int
+    top_megahertz: int
+
+
 class Gpu(Record, frozen=True):
     """A process's use of its accelerators."""
 
@@ -235,6 +244,8 @@ class Gpu(Record, frozen=True):
     idle_for: float | None = None
     """Seconds for which the device was seen idle at every sample; None if it was not."""
     used_bytes: int | None = None
+    throttle: Throttle | None = None
+    """That of the slowest of its cards."""
 
 
 class Card(Record, frozen=True):
@@ -409,6 +420,8 @@ class Process(Record, frozen=True):
     clients: Clients | None = None
     tasks_age: float = 0.0
     """Seconds since `tasks` were read."""
+    stage: Stage | None = None
+    """Where it stands, if it runs pytest under `hangdoc run`."""
 
 
 class Event(Record, frozen=True):

@@ -23,6 +23,7 @@ from hangdoc.model.look import (
     ReachLook,
     SpinProbe,
     StackSamples,
+    StageLook,
     StepLook,
     TaskLook,
     Woken,
@@ -99,6 +100,8 @@ class Tracker:
                 self.history.note_failed_tasks(seen.pid, seen.failed)
             case CauseLook():
                 self._causes.note_look(seen, self.processes[seen.pid].seen)
+            case StageLook():
+                self.processes[seen.pid].note_stage(seen.stage)
             case SpinProbe():
                 self.processes[seen.pid].note_spin_probe(seen.tid, seen.spinning, seen.in_driver)
             case CallProbe():
@@ -185,7 +188,8 @@ class Tracker:
         for pid, busy in use.busy.items():
             process = self.processes[pid]
             # NVML cannot call another maker's device idle.
-            process.usage.note_gpu((busy or None) if "foreign" in process.seen.devices else busy, use.used_bytes[pid])
+            known = (busy or None) if "foreign" in process.seen.devices else busy
+            process.usage.note_gpu(known, use.used_bytes[pid], use.throttles.get(pid))
 
     def _add_look(self, look: Look) -> None:
         self.timeline.now, self._taken = look.at, look.taken

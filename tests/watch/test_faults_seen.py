@@ -209,3 +209,40 @@ def test_auto_leaves_a_step_that_takes_its_own_time(jobs, pause, expected):
     job = run_python(jobs, PACED.format(textwrap.indent(pause, "    ")), "--stall", "1", "--kill-after", "auto")
 
     assert status(job) == expected, job.output
+
+
+RESULT_BESIDE_A_DEAD_WORKER = """
+import concurrent.futures, multiprocessing
+pool = multiprocessing.get_context("fork").Pool(1)
+lost = pool.apply_async(os._exit, (1,))
+pool.apply(abs, (-1,))
+{}
+"""
+
+
+@pytest.mark.parametrize(
+    ("wait", "expected"),
+    [("lost.get()", "hung"), ("concurrent.futures.wait([concurrent.futures.Future()])", "stalled")],
+    ids=["the worker's result", "a future that no process was to complete"],
+)
+def test_a_dead_worker_is_a_fault_only_for_a_result_that_comes_from_a_process(jobs, wait, expected):
+    run_python(jobs, HEARTBEAT + RESULT_BESIDE_A_DEAD_WORKER.format(wait), "--stall", "1").says("Report:")
+
+    assert [each["verdict"] for each in reports(jobs)] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("death", "expected"),
+    [
+        ("os.fork() or os.kill(os.getpid(), 9)", "hung"),
+        ("child = subprocess.Popen(['sh', '-c', 'kill -9 $$'])", "stalled"),
+        ("subprocess.call(['sh', '-c', 'kill -9 $$'])", "stalled"),
+    ],
+    ids=["a fork", "another program", "another program that was reaped"],
+)
+def test_a_child_that_died_before_any_look_is_a_fault_only_if_it_was_python(jobs, death, expected):
+    source = f"import os, subprocess\nreader, writer = os.pipe()\n{death}\n{HEARTBEAT}\nos.read(reader, 1)"
+
+    run_python(jobs, source, "--stall", "1").says("Report:")
+
+    assert [each["verdict"] for each in reports(jobs)] == [expected]

@@ -15,6 +15,8 @@ STALL_REPORTED = b"S"
 """The watcher needs the status even if that is 0, to say in the incident what became of the job."""
 GIVING_UP = b"G"
 """The job's root did not die of SIGKILL, so there is no status to wait for."""
+OWN_STATUS = b"O"
+"""Three digits follow, with the status to give for the ended job in place of ENDED_BY_HANGDOC."""
 RESTART = b"R"
 """The command is to be run again. How this attempt ended follows, as the last thing that the watcher says."""
 SIGNALLED = b"!"
@@ -28,6 +30,8 @@ class Handover(NamedTuple):
     command: list[str]
     job: Identity
     hook_pipe: int
+    orders: int
+    """The file that the pytest plugin reads."""
     spools: dict[str, Spool]
     files: dict[int, int]
     """The standard streams that go straight to a file, each with where in it the job's output starts."""

@@ -13,10 +13,10 @@ from typing import NoReturn
 
 from hangdoc.linux import access, ancestor, procfs
 from hangdoc.linux.process_names import SUPERVISOR_NAME
-from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, prctl
+from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, memory_file, prctl
 from hangdoc.modes import launch
 from hangdoc.modes.run import relay, restarts
-from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, GIVING_UP, RESTART, Handover
+from hangdoc.modes.run.protocol import ENDED_BY_HANGDOC, ENDING, GIVING_UP, OWN_STATUS, RESTART, Handover
 from hangdoc.modes.run.signals import HANDLED, Forwarder
 from hangdoc.modes.run.watcher_process import WatcherProcess, complain
 from hangdoc.watch.settings import Settings
@@ -39,6 +39,7 @@ class Supervisor:
         self._mask = mask = signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
         self._relays, offsets = relay.plan(reads_discarded=bool(settings.progress))
         hook_reader, hook_writer = launch.open_hook_pipe()
+        orders = memory_file("hangdoc-orders")
 
         def prepare() -> None:
             for each in self._relays:
@@ -47,7 +48,7 @@ class Supervisor:
             for fd in closed:
                 os.close(fd)
 
-        variables = launch.environment(hook_writer if settings.hook else None)
+        variables = launch.environment(hook_writer if settings.hook else None, orders)
         variables.pop(b"HANGDOC_NOTIFY", None)  # A job may print its variables.
         if settings.restarts:
             variables[restarts.JOBS_VARIABLE.encode()] = b"%d" % last.restarts
@@ -61,7 +62,7 @@ class Supervisor:
         reader, asker = socket.socketpair(type=socket.SOCK_SEQPACKET) if access.needs_consent() else (None, None)
         job = procfs.stat(self._job)
         identity = job.identity if job else procfs.Identity(self._job, 0)
-        handover = Handover(command, identity, hook_reader, spools, offsets, asker, recording, last)
+        handover = Handover(command, identity, hook_reader, orders, spools, offsets, asker, recording, last)
         self._watcher = WatcherProcess(handover, settings, self._relays)
         if recording is not None:
             os.close(recording)
@@ -84,10 +85,12 @@ class Supervisor:
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
-        _, restart, attempt = self._watcher.heard.partition(RESTART)
+        said, restart, attempt = self._watcher.heard.partition(RESTART)
         if restart and not self._signalled and signal.SIGTERM not in signal.sigpending():
             self._begin_again(restarts.Attempt.parse(attempt.decode()))
-        return ENDED_BY_HANGDOC if ENDING in self._watcher.heard else _as_own(status)
+        if ENDING not in said:
+            return _as_own(status)
+        return int(said.partition(OWN_STATUS)[2][:3] or ENDED_BY_HANGDOC)
 
     def _begin_again(self, attempt: restarts.Attempt) -> NoReturn:
         """Put back what the next attempt's job must inherit as this one did."""
