@@ -9,6 +9,7 @@ from hangdoc.model.environment import Environment
 from hangdoc.model.outcome import Outcome
 from hangdoc.model.record import Record
 from hangdoc.model.snapshot import Snapshot
+from hangdoc.model.test_runs import Stage
 
 Verdict = Literal["working", "idle", "slow", "stalled", "hung", "deadlocked", "exited", "unknown"]
 Certainty = Literal["proved", "matched", "suspected"]
@@ -119,6 +120,17 @@ class Diagnosis(Record, frozen=True):
     slow_for: float = 0.0
     """Seconds since a `slow` job became so."""
     time_spent: tuple[TimeSpent, ...] = ()
+    stage: Stage | None = None
+    """The run of pytest that the stall is in."""
+    stops_test: bool = False
+    """Whether that run is among what is stuck. If not, only a process that a test has started is."""
+    test: str = ""
+    """Sentences that name the test, the fixture or the other stage of that run."""
+
+    @property
+    def fails_test(self) -> bool:
+        """Whether, in place of the job's being ended, one test would first be told to fail."""
+        return self.stops_test and self.stage is not None and self.stage.can_fail
 
     @property
     def why_nothing_ends_it(self) -> str:
@@ -138,7 +150,7 @@ class Decision(Record, frozen=True):
     """Seconds since the watch began."""
     verdict: Verdict
     action: str
-    """One of `wait`, `look again`, `report`, `end processes` and `end job`."""
+    """One of `wait`, `look again`, `report`, `fail test`, `end processes` and `end job`."""
     why: str = ""
     processes: tuple[int, ...] = ()
     """For `end processes`, the processes whose trees are to end."""

@@ -13,7 +13,8 @@ from hangdoc.model.leftovers import Leftover
 from hangdoc.model.memory import Listing, OomEvent
 from hangdoc.model.reach import ProcessReach
 from hangdoc.model.record import Record
-from hangdoc.model.snapshot import Card, Event, EventKind, Frame, Process, Task, Wait
+from hangdoc.model.snapshot import Card, Event, EventKind, Frame, Process, Task, Throttle, Wait
+from hangdoc.model.test_runs import Stage
 
 Counters = tuple[int, int]
 """A thread's CPU time in nanoseconds, and how many times it has been put on a processor."""
@@ -93,6 +94,8 @@ class HookRecord(Part, frozen=True):
     threads: int | None = None
     frames: tuple[tuple[str, str, int], ...] = ()
     seconds: float = 0.0
+    other_program: bool = False
+    """For a death, whether the process had started a program that may not be Python. A look at it knows better."""
 
 
 class Cgroup(Part, frozen=True):
@@ -220,6 +223,7 @@ class GpuUse(Observation, frozen=True):
     used_bytes: dict[int, int | None]
     gap: str = ""
     cards: tuple[Card, ...] = ()
+    throttles: dict[int, Throttle] = field(default_factory=dict)
 
 
 class DriverLog(Observation, frozen=True):
@@ -336,6 +340,13 @@ class CauseLook(Observation, frozen=True):
     lock_of: dict[int, str] = field(default_factory=dict)
     """This and `ended_by` are as in a Thread, by the thread's id."""
     gaps: tuple[str, ...] = ()
+
+
+class StageLook(Observation, frozen=True):
+    """A process that runs pytest has come to another stage. That is None if it could not be read."""
+
+    pid: int
+    stage: Stage | None
 
 
 class SpinProbe(Observation, frozen=True):

@@ -66,7 +66,7 @@ class History:
             self._alarms[record.pid] = self._timeline.now + record.seconds if record.seconds else -ALARM_LAG
             return False
         if record.kind == "death":
-            return self._note_death(record.pid, record.parent, record.status or 0, moment)
+            return self._note_death(record, moment)
         frames = tuple(Frame("python", *frame) for frame in record.frames)
         event = Event(record.kind, record.pid, None, record.text, record.thread, record.status, record.parent, frames)
         self._add(replace(event, threads=record.threads), self._timeline.now, read_failure(record.failure))
@@ -137,13 +137,14 @@ class History:
         """Return each allocation listing with its age."""
         return [(listing, self._timeline.age(moment) or 0.0) for listing, moment in self._listings]
 
-    def _note_death(self, pid: int, parent: int | None, status: int, moment: float | None) -> bool:
+    def _note_death(self, record: HookRecord, moment: float | None) -> bool:
+        pid, parent, status = record.pid, record.parent, record.status or 0
         # A worker that retires, or that its parent told to stop, is no death.
         if status in (0, -signal.SIGPIPE) or self._has("death", pid):
             return False
         name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
         death = Event("death", pid, text=name if status < 0 else "", status=status, parent=parent)
-        death = replace(death, other_program=not self._is_python.get(pid, True))
+        death = replace(death, other_program=not self._is_python.get(pid, not record.other_program))
         if (pid, status) in self._asked:
             self._entries.pop("termination", None)  # A pool ends all its workers so, and only the latest is kept.
             self._add(replace(death, kind="termination"), moment, None)

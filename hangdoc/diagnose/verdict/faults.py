@@ -8,7 +8,7 @@ from hangdoc.diagnose.matching.signature import Signature
 from hangdoc.diagnose.threads.job import Job, Node
 from hangdoc.diagnose.verdict.reach_rules import Subject, reaches
 from hangdoc.diagnose.verdict.wakers import Waits
-from hangdoc.model.snapshot import Event
+from hangdoc.model.snapshot import Event, Frame
 
 ACROSS_PROCESSES = ("read", "write", "poll", "semaphore", "shared-memory")
 
@@ -61,13 +61,28 @@ def _about(match: Match, scope: MatchScope) -> set[Node]:
     return set(scope.ring if signature.ring else match.threads[signature.threads[0].name])
 
 
+def _hears_from_processes(waits: Waits, node: Node) -> bool:
+    """Return whether it waits for another process, or for a result that a thread which does so could hand it."""
+    if "awaits-result" not in node.roles:
+        return node.wait.kind in ACROSS_PROCESSES
+    # A pool's own threads are not walked, and hand over only the results of their own library.
+    folders = {_folder(node.stack.called), _folder(node.stack.python_site)}
+    carriers = (each for each in waits.graph.dependencies(node).nodes if each.wait.kind in ACROSS_PROCESSES)
+    return bool(node.awaits_workers) or any(
+        not each.listed or _folder(each.stack.python_site) in folders for each in carriers
+    )
+
+
+def _folder(frame: Frame | None) -> str | None:
+    return (frame.file or "").rpartition("/")[0] if frame else None
+
+
 def is_tied(waits: Waits, event: Event, tied: list[Node]) -> bool:
     """Return whether what died could reach an object that one of these threads waits on, or was its other end."""
     waiters = [node for node in tied if node.pid in (event.pid, event.parent) and not node.only_passes_on]
     if event.kind in ("death", "termination"):
         # Another program has none of Python's queues and locks, and its death closes the pipes that it was given.
-        shares = (node.wait.kind in ACROSS_PROCESSES or "awaits-result" in node.roles for node in waiters)
-        return not event.other_program and any(shares)
+        return not event.other_program and any(_hears_from_processes(waits, node) for node in waiters)
     if event.kind != "thread-exception":
         return True
     if not event.reach:

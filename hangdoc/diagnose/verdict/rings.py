@@ -36,6 +36,8 @@ def find_ring(job: Job, graph: WaitGraph, start: Vertex, others: Iterable[Node],
 
     # A ring cannot consist of the parked workers of native pools alone, so no search need begin at one.
     starts = (node for node in others if node.stack.has_python or node.wait.kind != "futex")
+    # One that a failed test has left counts only where `start` is known to wait for it.
+    starts = (node for node in starts if "given-up" not in node.roles)
     return _cycle([start, *starts], successors) or _cycle([start], with_reads)
 
 
