@@ -9,6 +9,8 @@ from hangdoc.track.timeline import Timeline
 
 BUSY = 0.5
 """A thread that a look finds waiting still computes, if it has used this share of a core since the last."""
+POOL_BUSY = 0.05
+"""The same for native threads together. It is far above their heartbeats, and is met on a crowded machine too."""
 
 
 class _Past(NamedTuple):
@@ -32,6 +34,7 @@ class TrackedComputing:
         self._timeline = timeline
         self._threads: dict[int | None, _Past] = {}
         self._socket_bytes: dict[str, int] = {}
+        self._native: dict[int, ThreadCounts] = {}
         self._looked_at = 0.0
 
     def note(self, look: ProcessLook, seconds: float, worked_at: float) -> None:
@@ -45,11 +48,16 @@ class TrackedComputing:
         # The kernel counts a socket's bytes for no thread, so any may be answering requests in one place.
         may_serve = look.socket_bytes != self._socket_bytes
         self._looked_at, self._socket_bytes = now, look.socket_bytes
+        native = [counts for counts in look.counts if not threads[counts.tid].frames]
+        pool_computes = self._note_native_threads(native, seconds)
         for counts in look.counts:
             thread, past = threads[counts.tid], before.get(counts.tid)
             is_busy = past and counts.counters[0] - past.counts.counters[0] >= BUSY * seconds * 1e9
-            if not (thread.frames and (is_busy or thread.wait.kind in ("running", "gil"))):
+            computes = is_busy or thread.wait.kind in ("running", "gil")
+            if not (thread.frames and (computes or (pool_computes and thread.wait.kind == "futex"))):
                 continue
+            if past and not computes and past.counts.counters != counts.counters:
+                past = None  # It has been woken, so the pool has finished one call and begun another.
             if not past or (past.counts.read, past.counts.written) != (counts.read, counts.written):
                 past = _Past(counts, thread.frames, now, now, now)
             elif may_serve or _function(past.frames) != _function(thread.frames):
@@ -59,9 +67,16 @@ class TrackedComputing:
             loop_is_users = past.loop_is_users or is_users_file(thread.frames[0].file or "")
             self._threads[counts.tid] = past._replace(counts=counts, loop_is_users=loop_is_users)
 
+    def _note_native_threads(self, now: list[ThreadCounts], seconds: float) -> bool:
+        """Return whether they have only computed since the last look, as a pool does for a waiting caller."""
+        before, self._native = self._native, {each.tid: each for each in now}
+        pairs = [(before[each.tid], each) for each in now if each.tid in before]
+        used = sum(after.counters[0] - earlier.counters[0] for earlier, after in pairs)
+        is_silent = all((earlier.read, earlier.written) == (after.read, after.written) for earlier, after in pairs)
+        return is_silent and used > POOL_BUSY * seconds * 1e9
+
     def of(self, tid: int | None) -> Computing | None:
         if not (past := self._threads.get(tid)):
             return None
         in_place_since = past.in_function_since if past.loop_is_users else past.in_call_since
-        now = self._timeline.now
-        return Computing(round(now - past.since, 3), round(now - in_place_since, 3))
+        return Computing(round(self._looked_at - past.since, 3), round(self._looked_at - in_place_since, 3))

@@ -175,6 +175,34 @@ def test_computing_without_end_is_told_with_its_line(jobs):
     assert job.poll() is None
 
 
+GRAPH_LOOP = """
+import time, tensorflow as tf
+@tf.function
+def converge(turns):
+    return tf.while_loop(lambda i, x: i < turns, lambda i, x: (i + 1, tf.tanh(x @ x)), (0, tf.ones([200, 200])))
+def main():
+    end = time.monotonic() + 25
+    while time.monotonic() < end:
+        converge(tf.constant({}))
+main()
+"""
+
+
+@pytest.mark.heavy
+def test_one_call_for_which_native_threads_compute_without_end_is_told(jobs, with_tensorflow):
+    report = first_report(jobs, run_python(jobs, GRAPH_LOOP.format(2**31 - 1), "--stall", "0.5"))
+
+    assert (report["rule"], report["findings"][0]["culprits"][0]["function"]) == ("endless-computing", "main")
+
+
+@pytest.mark.heavy
+def test_many_such_calls_that_each_end_are_not_slow(jobs, with_tensorflow):
+    job = run_python(jobs, GRAPH_LOOP.format(500), "--stall", "0.5")
+
+    assert status(job) == 0
+    assert [each for each in reports(jobs) if each["verdict"] == "slow"] == []
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_attach_says_where_a_working_jobs_time_goes(jobs, version):
     job = jobs.python(TWO_LINES, python(version)).says("ready")

@@ -70,6 +70,8 @@ class Slowness:
             return None
         nodes = dict.fromkeys((*main.awaited_with_writers, *main.dependencies.nodes))
         moving = [node for node in nodes if node.stack.has_python and main.is_recent(node.last_progress)]
+        if any(not node.stack.has_python and main.is_recent(node.last_progress) for node in nodes):
+            moving += [node for node in main.awaited if node.wait.kind == "futex" and node.thread.computing]
         found = [(node, self._computes_for(node)) for node in moving]
         paces = (node.process.pace for node in nodes if node.is_main)
         if any(seconds < least for _, seconds in found) or any(pace and self._goes_on(pace) for pace in paces):
