@@ -216,6 +216,8 @@ import concurrent.futures, multiprocessing
 pool = multiprocessing.get_context("fork").Pool(1)
 lost = pool.apply_async(os._exit, (1,))
 pool.apply(abs, (-1,))
+idle = concurrent.futures.ProcessPoolExecutor(1)
+idle.submit(abs, -1).result()
 {}
 """
 

@@ -65,12 +65,16 @@ def _hears_from_processes(waits: Waits, node: Node) -> bool:
     """Return whether it waits for another process, or for a result that a thread which does so could hand it."""
     if "awaits-result" not in node.roles:
         return node.wait.kind in ACROSS_PROCESSES
-    # A pool's own threads are not walked, and hand over only the results of their own library.
     folders = {_folder(node.stack.called), _folder(node.stack.python_site)}
-    carriers = (each for each in waits.graph.dependencies(node).nodes if each.wait.kind in ACROSS_PROCESSES)
-    return bool(node.awaits_workers) or any(
-        not each.listed or _folder(each.stack.python_site) in folders for each in carriers
-    )
+
+    def carries_it(other: Node) -> bool:
+        if not other.listed:
+            return other.wait.kind in ACROSS_PROCESSES
+        # A pool's thread hands over only its own library's results, and one that polls its workers hears of a death.
+        return other.wait.kind == "read" and _folder(other.stack.python_site) in folders
+
+    own = (other for other in waits.graph.dependencies(node).nodes if other.pid == node.pid)
+    return bool(node.awaits_workers) or any(map(carries_it, own))
 
 
 def _folder(frame: Frame | None) -> str | None:
