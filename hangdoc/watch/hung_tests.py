@@ -55,7 +55,10 @@ class HungTests:
 
     def before_ending(self, action: Action) -> None:
         """Read the results of the stuck run and of those around it, since pytest writes them only when it finishes."""
-        assessment, observer = self._examiner.case.assess(), self._examiner.observer
+        observer = self._examiner.observer
+        if not observer.test_runs.headers:
+            return
+        assessment = self._examiner.case.assess()
         self._hung = hung = self._hung or assessment.outline.stage
         if not hung:
             return

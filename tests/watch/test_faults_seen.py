@@ -212,7 +212,7 @@ def test_auto_leaves_a_step_that_takes_its_own_time(jobs, pause, expected):
 
 
 RESULT_BESIDE_A_DEAD_WORKER = """
-import concurrent.futures, multiprocessing
+import asyncio, concurrent.futures, multiprocessing
 pool = multiprocessing.get_context("fork").Pool(1)
 lost = pool.apply_async(os._exit, (1,))
 pool.apply(abs, (-1,))
@@ -224,8 +224,12 @@ idle.submit(abs, -1).result()
 
 @pytest.mark.parametrize(
     ("wait", "expected"),
-    [("lost.get()", "hung"), ("concurrent.futures.wait([concurrent.futures.Future()])", "stalled")],
-    ids=["the worker's result", "a future that no process was to complete"],
+    [
+        ("lost.get()", "hung"),
+        ("concurrent.futures.wait([concurrent.futures.Future()])", "stalled"),
+        ("async def main(): await asyncio.Queue().get()\nasyncio.run(main())", "stalled"),
+    ],
+    ids=["the worker's result", "a future that no process was to complete", "an idle event loop"],
 )
 def test_a_dead_worker_is_a_fault_only_for_a_result_that_comes_from_a_process(jobs, wait, expected):
     run_python(jobs, HEARTBEAT + RESULT_BESIDE_A_DEAD_WORKER.format(wait), "--stall", "1").says("Report:")

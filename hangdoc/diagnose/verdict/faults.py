@@ -64,17 +64,23 @@ def _about(match: Match, scope: MatchScope) -> set[Node]:
 def _hears_from_processes(waits: Waits, node: Node) -> bool:
     """Return whether it waits for another process, or for a result that a thread which does so could hand it."""
     if "awaits-result" not in node.roles:
-        return node.wait.kind in ACROSS_PROCESSES
+        return _waits_across_processes(node)
     folders = {_folder(node.stack.called), _folder(node.stack.python_site)}
 
     def carries_it(other: Node) -> bool:
         if not other.listed:
-            return other.wait.kind in ACROSS_PROCESSES
+            return _waits_across_processes(other)
         # A pool's thread hands over only its own library's results, and one that polls its workers hears of a death.
         return other.wait.kind == "read" and _folder(other.stack.python_site) in folders
 
     own = (other for other in waits.graph.dependencies(node).nodes if other.pid == node.pid)
     return bool(node.awaits_workers) or any(map(carries_it, own))
+
+
+def _waits_across_processes(node: Node) -> bool:
+    """An idle event loop listens only to the pipe by which its own process wakes it."""
+    channels = node.wait.channels
+    return node.wait.kind in ACROSS_PROCESSES and not (channels and all(channel.self_pipe for channel in channels))
 
 
 def _folder(frame: Frame | None) -> str | None:
