@@ -245,3 +245,30 @@ def test_github_gets_an_annotation_and_a_summary_and_no_command_from_the_job(job
     assert "%0ATest: In a,b/test_hostile.py::test_it." in commands[0]
     assert summary.read_text().startswith("Earlier text\n\n# ") and "test_hostile.py:6" in summary.read_text()
     assert "<img" not in re.sub(r"(?s)(`+).+?\1", "", summary.read_text())
+
+
+def test_a_stray_signal_and_a_session_inside_a_test_change_nothing(jobs):
+    source = """
+        import os, queue, signal
+        pytest_plugins = ["pytester"]
+
+        def test_is_signalled():
+            os.kill(os.getpid(), signal.SIGURG)
+
+        def test_runs_pytest_and_hangs(pytester):
+            pytester.makepyfile("def test_inner(): pass")
+            pytester.runpytest_inprocess().assert_outcomes(passed=1)
+            queue.Queue().get()
+    """
+
+    run = Run(jobs, [], jobs.script(source, "test_outer.py").name)
+
+    assert (run.status, list(run.failures)) == (1, ["test_runs_pytest_and_hangs"]), run.output
+    assert "In test_outer.py::test_runs_pytest_and_hangs." in run.output
+
+
+def test_without_the_plugin_the_whole_run_is_ended(jobs):
+    run = Run(jobs, ["test_hangs_on_queue", "test_last"], "-p", "no:_hangdoc_pytest")
+
+    assert run.status == 124
+    assert line("queue") in run.output
