@@ -10,19 +10,34 @@ SMALLEST, SMALLEST_SHARE = 16 << 10, 0.002
 
 
 def section(listing: Listing, event: OomEvent) -> tuple[str, list[str]]:
+    title, shown = _worth_showing(listing)
+    lines = _table([row for group in GROUPS for row in shown if row.group == group])
+    if listing.partial:
+        lines.append("There were too many objects to see them all in time.")
+    return title, [*lines, *_account(listing, event)]
+
+
+def largest(listing: Listing, most: int) -> tuple[str, list[str]]:
+    """Return the section's title with only its largest rows."""
+    title, shown = _worth_showing(listing)
+    return title, _table(sorted(shown, key=lambda row: -row.bytes)[:most])
+
+
+def _worth_showing(listing: Listing) -> tuple[str, list[Holding]]:
     sums = {group: sum(total.bytes for total in listing.totals if total.group == group) for group in GROUPS}
     held = ", ".join(f"{GROUPS[group]} {format_size(size)}" for group, size in sums.items() if size)
     when = "as it exited" if listing.at_exit else "when it failed"
     title = f"Alive in process {listing.pid} {when}: {held or 'no variable, tensor or array'}"
     shown = [row for row in listing.largest if row.bytes >= max(SMALLEST, SMALLEST_SHARE * sum(sums.values()))]
-    rows = [_cells(row) for group in GROUPS for row in shown if row.group == group]
+    return title, shown
+
+
+def _table(holdings: list[Holding]) -> list[str]:
+    rows = list(map(_cells, holdings))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
+    return [
         "  ".join([row[0].rjust(widths[0]), *map(str.ljust, row[1:-1], widths[1:]), row[-1]]).rstrip() for row in rows
     ]
-    if listing.partial:
-        lines.append("There were too many objects to see them all in time.")
-    return title, [*lines, *_account(listing, event)]
 
 
 def _cells(row: Holding) -> tuple[str, ...]:

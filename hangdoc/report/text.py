@@ -9,18 +9,30 @@ from msgspec.structs import replace
 
 from hangdoc.formats.units import plural
 from hangdoc.model.diagnosis import ALARMING, Decision, Diagnosis, Incident
-from hangdoc.report import gpus, memory, pace, summary
+from hangdoc.report import gpus, listing, memory, pace, summary
 from hangdoc.report.summary import Row, clip, headline, plain
 
 WIDTH = 120
 LABEL = 8
 LONGEST_ROW = 4000
 MOST_GAPS = 8
+MOST_HOLDINGS = 3
 SCREEN = 20
 """The most lines in the short text. With the report's path and the ending, it fits a terminal of 24."""
 LINES_ON_SCREEN = {"Cause": 4, "Test": 2, "Where": 5, "Fix": 5, "Done": 3}
 """The rows that the short text always has, each with the most lines that it gets."""
-LINES_IF_ROOM = {"Left": 7, "Ranks": 3, "Cell": 1, "Ring": 6, "Time": 5, "Memory": 3, "Missing": 4, "Pace": 2, "On": 2}
+LINES_IF_ROOM = {
+    "Left": 7,
+    "Ranks": 3,
+    "Cell": 1,
+    "Ring": 6,
+    "Time": 5,
+    "Memory": 3,
+    "Alive": 5,
+    "Missing": 4,
+    "Pace": 2,
+    "On": 2,
+}
 """The rows that it has if they fit, the most important first."""
 IN_A_FAILURE = ("Test", "Ring", "Where", "Ranks", "Memory", "Fix")
 BOLD, DIM = "1", "2"
@@ -94,17 +106,19 @@ def render(incident: Incident, colour: bool) -> str:
 def _rows_for_screen(incident: Incident) -> list[Row]:
     """Return the summary's rows without those that would repeat another, or that are beside the point."""
     snapshot, diagnosis, steps = incident.snapshot, incident.diagnosis, pace.pace_of(incident)
-    # One line tells of the memory failure, unless that is the cause. Another tells who else holds the card.
-    titles = [title for title, _ in memory.sections(replace(snapshot, gpu_holders=()))[:1]]
+    # One row tells of the memory failure or, where that is the cause, of what was alive. Another names other holders.
+    of_memory = [Row("Memory", title) for title, _ in memory.sections(replace(snapshot, gpu_holders=()))[:1]]
     if any(finding.family == "out-of-memory" for finding in diagnosis.findings[:1]):
-        titles = []
+        listings = [event.listing for event in snapshot.oom if event.is_failure and event.listing]
+        largest = (listing.largest(each, MOST_HOLDINGS) for each in listings[-1:])
+        of_memory = [Row("Alive", title.removeprefix("Alive "), tuple(lines)) for title, lines in largest]
     if snapshot.gpu_holders:
-        titles.append(gpus.holders(snapshot.gpu_holders)[0])
+        of_memory.append(Row("Memory", gpus.holders(snapshot.gpu_holders)[0]))
     found: list[Row] = []
     for row in summary.rows(incident):
         if row.label == "Memory":
-            found += [Row("Memory", title) for title in titles]
-            titles = []
+            found += of_memory
+            of_memory = []
         elif row.label != "Pace" or (steps and steps.in_loop):
             found.append(row._replace(label="Done") if row.label == "Ending" else row)
     # What kept hangdoc from reading a whole process, a log or a GPU is for the user to mend.

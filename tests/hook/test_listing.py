@@ -89,7 +89,7 @@ def test_listing_is_printed_and_kept_however_the_job_fails(jobs, way):
     job, (report,) = run_to_end(jobs, "--", sys.executable, jobs.script(source))
     assert rows(the_listing(report))["held"] == ("others", "host", 1, 8 * MIB)
     assert "bytes[8388608]" in job.output
-    assert "Asked at job.py:4 in step" in job.output
+    assert "Where   job.py:4 in step" in job.output
 
 
 @pytest.mark.usefixtures("with_tensorflow")
@@ -109,8 +109,10 @@ def test_keras_job(jobs):
     assert found["net/wide/kernel"] == ("weights", "CPU:0", 1, 8_000_000)
     assert [row[3] for row in found.values() if row[0] == "optimiser"][:2] == [8_000_000] * 2
     assert report["findings"][0]["culprits"][0]["line"] == 8
-    assert "that the allocator had in use on CPU:0" in job.output
-    assert "Unaccounted for: " in job.output
+    assert "predictions[*]" in job.output.partition("Alive ")[2].splitlines()[1]
+    saved = next(jobs.folder.glob("*/*/report.md")).read_text()
+    assert "that the allocator had in use on CPU:0" in saved
+    assert "Unaccounted for: " in saved
     log = OomLog()
     log.feed(job.output[job.output.index("EXITED") :].encode())
     assert log.events() == []
