@@ -252,3 +252,32 @@ def test_a_child_that_died_before_any_look_is_a_fault_only_if_it_was_python(jobs
     run_python(jobs, source, "--stall", "1").says("Report:")
 
     assert [each["verdict"] for each in reports(jobs)] == [expected]
+
+
+HOLDS_A_LOCK_AND_AWAITS_A_SEMAPHORE = """
+import multiprocessing
+slots, lock, is_taken = multiprocessing.Semaphore(0), threading.RLock(), threading.Event()
+def consume():
+    with lock:
+        is_taken.set()
+        slots.acquire()
+def produce():
+    with lock:
+        slots.release()
+threading.Thread(target=consume).start()
+is_taken.wait()
+{}
+with lock:
+    pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [("threading.Thread(target=produce).start()", ("hung", "ring")), ("", ("stalled", ""))],
+    ids=["its producer needs the lock", "the main thread is only assumed to be its producer"],
+)
+def test_a_ring_through_a_shared_semaphore_needs_a_thread_that_was_seen_to_reach_it(jobs, start, expected):
+    run_python(jobs, HEARTBEAT + HOLDS_A_LOCK_AND_AWAITS_A_SEMAPHORE.format(start), "--stall", "1").says("Report:")
+
+    assert [(each["verdict"], each["fault"]) for each in reports(jobs)] == [expected]

@@ -167,7 +167,10 @@ class WakerRules:
                 self._add_lock(node, wakers)
             case "semaphore" if wait.semaphore:
                 subject = self.reach_rules.subject(node, Subject("semaphore", frozenset([wait.semaphore])))
-                wakers.possible += [Group("threads", pid, subject) for pid in {node.pid, *wait.peers}]
+                pids = {node.pid, *wait.peers}
+                wakers.possible += [
+                    Group("threads", pid, subject._replace(own_process=pid == node.pid)) for pid in pids
+                ]
                 wakers.possible += self._starting
             case "semaphore" | "shared-memory":
                 wakers.possible += [self.everyone(node)._replace(pid=pid) for pid in {node.pid, *wait.peers}]
