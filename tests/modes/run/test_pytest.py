@@ -30,7 +30,7 @@ class Run:
         shutil.copy(SUITE, self.folder / "test_job.py")
         ids = [f"test_job.py::{test}" for test in tests]
         # The suite's own variables would tell the inner pytest that it is a worker.
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         command = [
             sys.executable,
             "-m",
@@ -234,7 +234,12 @@ def test_github_gets_an_annotation_and_a_summary_and_no_command_from_the_job(job
     jobs.script(source, "a,b/test_hostile.py")
     summary = jobs.folder / "summary.md"
     summary.write_text("Earlier text\n")
-    variables = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary), "GITHUB_WORKSPACE": str(jobs.folder)}
+    variables = {
+        "CI": "true",
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_STEP_SUMMARY": str(summary),
+        "GITHUB_WORKSPACE": str(jobs.folder),
+    }
 
     run = Run(jobs, [], "a,b/test_hostile.py", variables=variables)
 
