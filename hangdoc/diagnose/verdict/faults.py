@@ -6,6 +6,7 @@ from dataclasses import replace
 from hangdoc.diagnose.matching.matcher import Match, Matcher, MatchScope
 from hangdoc.diagnose.matching.signature import Signature
 from hangdoc.diagnose.threads.job import Job, Node
+from hangdoc.diagnose.verdict.graph import Group, Vertex
 from hangdoc.diagnose.verdict.reach_rules import Subject, reaches
 from hangdoc.diagnose.verdict.wakers import Waits
 from hangdoc.model.snapshot import Event, Frame
@@ -19,8 +20,7 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
     if any(node.is_main and (node.pid in rules.exiting or node.pid in rules.set_aside) for node in tied):
         return "out-of-memory"
     # A ring may also pass through a wait with no owner, as where a lock's holder waits for the thread that needs it.
-    needers = ((node, job.holder(node)) for node in tied if _needs_a_holder(node))
-    if any(holder and node in waits.seen.dependencies(holder).vertices for node, holder in needers):
+    if any(_is_awaited_by_its_holder(waits, node) for node in tied):
         return "ring"
     # A lock of multiprocessing has no owner, but where no thread waits for anything else, one of them must hold it.
     if any(map(_enters_shared_lock, tied)) and all(_waits_for_a_holder(job, node) for node in tied):
@@ -35,9 +35,20 @@ def find_fault(waits: Waits, tied: list[Node], scope: MatchScope, signatures: It
     return max(found, key=lambda match: match.priority).signature.id if found else ""
 
 
-def _needs_a_holder(node: Node) -> bool:
+def _is_awaited_by_its_holder(waits: Waits, node: Node) -> bool:
     """A main thread is only assumed to reach what processes share, so that its joining a thread shows no ring."""
-    return node.wait.kind != "gil" and not (node.is_main and node.wait.kind == "join")
+    holder = waits.job.holder(node)
+    if not holder or node.wait.kind == "gil" or (node.is_main and node.wait.kind == "join"):
+        return False
+    if node not in waits.seen.dependencies(holder).vertices:
+        return False
+    return holder == node or waits.seen.leads_to(holder, node, skips=_is_only_assumed)
+
+
+def _is_only_assumed(vertex: Vertex, waker: Vertex) -> bool:
+    """A semaphore has no other end, so nothing shows that another process's main thread is the one to release it."""
+    is_semaphore = isinstance(vertex, Group) and isinstance(vertex.of, Subject) and vertex.of.kind == "semaphore"
+    return is_semaphore and isinstance(waker, Node) and waker.is_main
 
 
 def _enters_shared_lock(node: Node) -> bool:

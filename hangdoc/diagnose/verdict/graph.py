@@ -128,14 +128,15 @@ class WaitGraph:
         # If the ranks' shared vertex leads back to `start`, the two have the same dependencies: cache them for both.
         for hub in (vertex for vertex in queue if isinstance(vertex, Group) and vertex.kind == "ranks"):
             if len(found[hub].possible) > 1 and hub not in self._dependencies:
-                self._dependencies[hub] = dependencies if self._leads_to(hub, start) else self.dependencies(hub)
+                self._dependencies[hub] = dependencies if self.leads_to(hub, start) else self.dependencies(hub)
         return dependencies
 
-    def _leads_to(self, start: Vertex, goal: Vertex) -> bool:
+    def leads_to(self, start: Vertex, goal: Vertex, skips: Callable[[Vertex, Vertex], bool] = lambda *_: False) -> bool:
+        """Return whether `start` depends on `goal`, without the steps from a vertex to a waker that `skips` names."""
         queue, seen = [start], {start}
         for vertex in queue:
             wakers = (*self.wakers(vertex).known, *self.possible(vertex))
-            if goal in (fresh := [waker for waker in wakers if waker not in seen]):
+            if goal in (fresh := [waker for waker in wakers if waker not in seen and not skips(vertex, waker)]):
                 return True
             seen.update(fresh)
             queue += fresh

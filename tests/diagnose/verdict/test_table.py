@@ -211,11 +211,23 @@ def test_a_death_is_tied_to_a_wait_by_way_of_a_child(reach, fault):
     assert diagnose(snapshot(parent, child, observed=600, history=(replace(DEATH, reach=reach),))).fault == fault
 
 
-@pytest.mark.parametrize(("kind", "expected"), [("rlock", "hung"), ("join", "stalled")])
-def test_joining_a_thread_that_waits_for_a_child_is_no_ring(kind, expected):
+ON_A_SEMAPHORE = thread(20, "semaphore", peers=(10, 20), semaphore=7)
+ON_A_PIPE = thread(20, "read", channels=(Channel("pipe", "pipe:[7]", (10,), far="pipe:[7]"),))
+
+
+@pytest.mark.parametrize(
+    ("kind", "in_child", "expected"),
+    [
+        ("rlock", ON_A_PIPE, "hung"),
+        ("rlock", ON_A_SEMAPHORE, "stalled"),
+        ("join", ON_A_PIPE, "stalled"),
+        ("join", ON_A_SEMAPHORE, "stalled"),
+    ],
+)
+def test_a_ring_through_a_child_needs_a_lock_and_a_known_other_end(kind, in_child, expected):
     holder = replace(thread(12, "child", peers=(20,), daemon=True), reach=NOTHING)
     parent = process(thread(10, kind, holder=12), holder, beside(NOTHING))
-    child = process(thread(20, "semaphore", peers=(10, 20), semaphore=7), ppid=10)
+    child = process(in_child, ppid=10)
 
     assert diagnose(snapshot(parent, child)).verdict == expected
 
