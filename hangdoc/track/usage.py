@@ -3,6 +3,8 @@
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hangdoc.model.look import Beat, Counters
 from hangdoc.model.snapshot import Gpu, Sample, Throttle
 from hangdoc.track.timeline import Timeline
@@ -48,7 +50,7 @@ class Usage:
 
     @property
     def gpu(self) -> Gpu:
-        return Gpu(self._gpu.busy, self._timeline.age(self._gpu_idle_since), self._gpu.used_bytes, self._gpu.throttle)
+        return replace(self._gpu, idle_for=self._timeline.age(self._gpu_idle_since))
 
     @property
     def last_resident(self) -> int:

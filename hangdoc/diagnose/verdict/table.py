@@ -189,7 +189,11 @@ OF_THE_JOB: tuple[Rule[JobEvidence], ...] = (
         aside=True,
     ),
     Rule(
-        "side-request", "stalled", lambda e: e.jam and e.is_calm, "a request is stuck, and it serves others", aside=True
+        "side-request",
+        "stalled",
+        lambda e: e.jam and e.is_calm,
+        "a request is stuck, and others can still be served",
+        aside=True,
     ),
 )
 """These take the place of the verdict on the main threads. Each says itself where it does not apply."""
