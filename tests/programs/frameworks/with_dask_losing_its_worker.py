@@ -37,6 +37,7 @@ if __name__ == "__main__":
             cluster.sync(cluster._correct_state)
             threading.Timer(work.QUIET_SECONDS, cluster.scale, [1]).start()
             collect(client)
+            cluster.sync(cluster._correct_state)  # A nanny does not replace a worker that dies before it has started.
             client.submit(work.die_once, os.getcwd()).result()
         collect(client)
     print("finished")
