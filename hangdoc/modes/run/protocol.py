@@ -11,8 +11,8 @@ from hangdoc.modes.run.restarts import Attempt
 from hangdoc.modes.run.spool import Spool
 
 ENDING, ENDING_PART = b"E", b"P"
-STALL_REPORTED = b"S"
-"""The watcher needs the status even if that is 0, to say in the incident what became of the job."""
+NEEDS_STATUS = b"S"
+"""The watcher needs the status even if that is 0, to bring an incident up to date or to sign out as a rank."""
 GIVING_UP = b"G"
 """The job's root did not die of SIGKILL, so there is no status to wait for."""
 OWN_STATUS = b"O"

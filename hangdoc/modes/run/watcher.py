@@ -4,6 +4,7 @@ import os
 import select
 import signal
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Literal
 
 from hangdoc.capture.observer import Observer
@@ -18,10 +19,10 @@ from hangdoc.modes.run.protocol import (
     ENDING_PART,
     GIVING_UP,
     INTERRUPTED,
+    NEEDS_STATUS,
     OWN_STATUS,
     RESTART,
     SIGNALLED,
-    STALL_REPORTED,
     Handover,
 )
 from hangdoc.modes.signatures import catalogue_for_watcher
@@ -92,7 +93,8 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
     observer = _observer(handover, settings)
     reporter = Reporter(settings.out, observer.output.ignore)
     reporter.alerts = Alerts(settings, reporter.complain)
-    reporter.incidents.before_first_stall = lambda: os.write(line, STALL_REPORTED)
+    ask_for_status = partial(os.write, line, NEEDS_STATUS)
+    reporter.incidents.before_first_stall = ask_for_status
     mode = RunMode(observer.tree, reporter, line, settings)
     with ExitStack() as cleanup:
         recorder = None
@@ -101,7 +103,8 @@ def watch(handover: Handover, line: int, settings: Settings) -> None:
             cleanup.callback(recorder.close)
         catalogue = catalogue_for_watcher(settings.signatures, reporter)
         examiner = Examiner(observer, settings, catalogue, recorder, tuple(handover.command))
-        ranks = Attendance(examiner, reporter, lambda: mode.about_to_end(whole=False))
+        ranks = Attendance(examiner, reporter, lambda: mode.about_to_end(whole=False), ask_for_status)
+        cleanup.callback(ranks.close)
         loop = Watch(examiner, WatchSchedule(settings.stall), mode, ranks, handover.orders)
         cleanup.callback(reporter.alerts.close)
         if loop.run():

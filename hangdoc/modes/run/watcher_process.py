@@ -11,7 +11,7 @@ from typing import NoReturn
 from hangdoc.linux import procfs
 from hangdoc.linux.process_names import WATCHER_NAME
 from hangdoc.linux.system_calls import PR_SET_NAME, die_with_parent, prctl
-from hangdoc.modes.run.protocol import ENDING, ENDING_PART, INTERRUPTED, SIGNALLED, STALL_REPORTED, Handover
+from hangdoc.modes.run.protocol import ENDING, ENDING_PART, INTERRUPTED, NEEDS_STATUS, SIGNALLED, Handover
 from hangdoc.modes.run.relay import Relay
 from hangdoc.modes.run.signals import HANDLED
 from hangdoc.watch.settings import Settings
@@ -49,7 +49,7 @@ class WatcherProcess:
         """Give the watcher the job's status if it may have something to say about it, and then end the watcher."""
         self._listen(0)
         if self.pid:
-            has_acted = any(word in self.heard for word in (STALL_REPORTED, ENDING, ENDING_PART))
+            has_acted = any(word in self.heard for word in (NEEDS_STATUS, ENDING, ENDING_PART))
             if status or has_acted or self._settings.record or self._settings.notify:
                 marks = (INTERRUPTED if interrupted else b"") + (SIGNALLED if signalled else b"")
                 with suppress(OSError):

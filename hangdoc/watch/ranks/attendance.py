@@ -15,26 +15,38 @@ from hangdoc.watch.examiner import Examiner
 from hangdoc.watch.policy import Agreement, Ranks
 from hangdoc.watch.ranks import leader
 from hangdoc.watch.ranks.meeting import Meeting
-from hangdoc.watch.ranks.round import FIRST, HERE, POLL, SECOND, Answer, Decision, Round, last_words
+from hangdoc.watch.ranks.round import FIRST, HERE, POLL, SECOND, Answer, Decision, Patience, Round, last_words
 from hangdoc.watch.reporter import Reporter
 
 LEAST_PATIENCE, MOST_PATIENCE = 6.0, 30.0
 """The bounds, in seconds, of the wait for a rank that has not shown itself."""
+BRIEF = Patience(LEAST_PATIENCE, LEAST_PATIENCE)
 LONGEST_ROUND, LONGEST_LAST_ROUND = 240.0, 16.0
 HEARSAY_PATIENCE = 2.0
 
 
 class Attendance:
-    def __init__(self, examiner: Examiner, reporter: Reporter, before_agreeing: Callable[[], object]) -> None:
-        """`before_agreeing` is called once the job may end at any moment, for losing a peer that hangdoc has ended."""
+    def __init__(
+        self,
+        examiner: Examiner,
+        reporter: Reporter,
+        before_agreeing: Callable[[], object],
+        before_signing_in: Callable[[], object],
+    ) -> None:
+        """`before_agreeing` is called once the job may end at any moment, for losing a peer that hangdoc has ended.
+
+        `before_signing_in` is called once there will be something for `close` to remove, however the job ends.
+        """
         self._examiner, self._settings, self._reporter = examiner, examiner.settings, reporter
-        self._before_agreeing = before_agreeing
+        self._before_agreeing, self._before_signing_in = before_agreeing, before_signing_in
         self._meeting: Meeting | None = None
         self._invitation: Path | None = None
         self._run: tuple[str, int] | None = None
         self._ranks: list[int] = []
         self._shared_report = ""
         self._failure_is_told = False
+        self._signs_in = self._settings.kill_after is not None
+        """Only then can a rank's silence end the job, so that it matters whether that rank has a watcher."""
 
     @property
     def has_peers(self) -> bool:
@@ -82,7 +94,7 @@ class Attendance:
         """Show the other ranks that this one is there, before a capture that may take longer than they would wait."""
         if self._meeting and self._invitation:
             try:
-                Round(self._meeting, self._invitation, 0, 0, self._pause).say(HERE, self._ranks)
+                Round(self._meeting, self._invitation, BRIEF, 0, self._pause).say(HERE, self._ranks)
             except OSError as error:
                 self._complain(error)
 
@@ -100,7 +112,7 @@ class Attendance:
         try:
             path, leads = meeting.call() if calls and not self.is_called() else (self._take_invitation(), False)
             if path:
-                round_ = Round(meeting, path, LEAST_PATIENCE, LONGEST_LAST_ROUND, time.sleep)
+                round_ = Round(meeting, path, BRIEF, LONGEST_LAST_ROUND, time.sleep)
                 round_.say(HERE, self._ranks)
                 round_.say(FIRST, True)
                 round_.say(SECOND, Answer(meeting.token, self._ranks, last.snapshot, provisional=provisional))
@@ -116,6 +128,11 @@ class Attendance:
         if self._meeting:
             snapshot = self._examiner.incident().snapshot
             self._meeting.say_gone(Answer(self._meeting.token, self._ranks, snapshot, report=self._shared_report))
+
+    def close(self) -> None:
+        if self._meeting and self._signs_in:
+            self._meeting.sign_out()
+        self._meeting = self._invitation = None
 
     def _take_invitation(self) -> Path | None:
         self.is_called()
@@ -142,20 +159,26 @@ class Attendance:
             return
         run = max(((name, process.world_size or 0) for name, process in ranked), key=lambda run: run[1])
         ranks = {process.rank for name, process in ranked if (name, process.world_size) == run}
-        if run != self._run:
-            self._run, self._ranks, self._invitation = run, [], None
+        is_new, self._run = run != self._run, run
+        self._ranks = sorted({*(() if is_new else self._ranks), *(rank for rank in ranks if rank is not None)})
+        has_all = len(self._ranks) >= run[1]
+        if is_new or has_all:
+            self.close()
+        if is_new and not has_all:
             self._meeting = Meeting(Path(self._settings.out), *run)
-        self._ranks = sorted({*self._ranks, *(rank for rank in ranks if rank is not None)})
-        if len(self._ranks) >= run[1]:
-            self._meeting = self._invitation = None
+            try:
+                if self._signs_in:
+                    self._before_signing_in()
+                    self._meeting.sign_in()
+            except OSError as error:
+                self._complain(error)
 
-    def _patience(self) -> float:
+    def _patience(self) -> Patience:
         if self._examiner.case.assess().outline.verdict in BEYOND_WAKING:
-            return LEAST_PATIENCE
-        # Here a rank's silence can end the job, and its watcher may only be busy with a look of its own.
-        if self._settings.kill_after is not None:
-            return MOST_PATIENCE
-        return min(max(self._settings.stall / 2, LEAST_PATIENCE), MOST_PATIENCE)
+            return BRIEF
+        usual = min(max(self._settings.stall / 2, LEAST_PATIENCE), MOST_PATIENCE)
+        # A silent rank's watcher may only be busy with a look of its own.
+        return Patience(usual, MOST_PATIENCE if self._signs_in else usual)
 
     def _answer_again(self, round_: Round, meeting: Meeting, first: float) -> Incident:
         """Take the second snapshot, once every rank has taken its first, and give it to the leader."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hangdoc.watch.ranks.shared_folder import SharedFolder
 
-ROUND, GONE = "round-", "gone-"
+ROUND, GONE, WATCHERS = "round-", "gone-", "watchers"
 
 
 class Meeting:
@@ -27,6 +27,21 @@ class Meeting:
         self._last = 0
         with suppress(OSError):
             self._names()
+
+    def sign_in(self) -> None:
+        """Tell the other ranks that this one is watched, so that its answer is worth waiting for."""
+        self._make()
+        self.files.make(self.folder / WATCHERS, exist_ok=True)
+        self.files.put(self.folder / WATCHERS / self.token, True)
+
+    def sign_out(self) -> None:
+        """Take that back, and leave no folder behind if no round was ever called. It raises nothing."""
+        self.files.remove(self.folder / WATCHERS / self.token)
+        self.files.remove_if_empty(self.folder / WATCHERS, self.folder)
+
+    def signed_in(self) -> set[str]:
+        """Return the tokens of the watchers. One that was killed in an earlier run is among them."""
+        return set(self.files.names_in(self.folder / WATCHERS))
 
     def open_round(self) -> Path | None:
         """Return the round that another rank has called and that this one has not attended, if there is one."""

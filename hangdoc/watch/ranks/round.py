@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -58,11 +59,19 @@ class Gathered(msgspec.Struct):
     living: set[str]
 
 
+class Patience(NamedTuple):
+    """The seconds for which a round waits for a rank that has not shown itself."""
+
+    for_any_rank: float
+    for_a_watcher: float
+    """For one whose watcher has signed in, or has yet to vote."""
+
+
 class Round:
     def __init__(
-        self, meeting: Meeting, path: Path, patience: float, limit: float, pause: Callable[[float], None]
+        self, meeting: Meeting, path: Path, patience: Patience, limit: float, pause: Callable[[float], None]
     ) -> None:
-        """It waits `patience` for a rank that has not shown itself, and `limit` for anything."""
+        """It waits `limit` seconds at most for anything."""
         self._meeting, self._path, self._patience, self._pause = meeting, path, patience, pause
         self._files = meeting.files
         self._deadline = time.monotonic() + limit
@@ -92,7 +101,7 @@ class Round:
     def agree(self, decision: Decision, agrees: bool) -> bool:
         """Vote, and return whether no rank that is to end has moved. None may end before all have looked."""
         self.say(AGREES if agrees else OBJECTS, True)
-        self._deadline = time.monotonic() + self._patience
+        self._deadline = time.monotonic() + self._patience.for_a_watcher
         self._until(lambda: bool(self._tokens(OBJECTS)) or decision.end.keys() <= self._tokens(AGREES))
         return agrees and not self._tokens(OBJECTS)
 
@@ -143,8 +152,13 @@ class Round:
                 self._firsts = done
             covered = {rank for token in done for rank in self._ranks.get(token, ())}
             busy, waited = self._ranks.keys() - done, time.monotonic() - quiet_since
-            patience = CAPTURE_PATIENCE if busy else self._patience if kind == FIRST else 0
-            return len(covered) >= self._meeting.size or waited >= patience
+            if len(covered) >= self._meeting.size:
+                return True
+            if busy:
+                return waited >= CAPTURE_PATIENCE
+            if kind != FIRST or waited >= self._patience.for_a_watcher:
+                return True
+            return waited >= self._patience.for_any_rank and self._meeting.signed_in() <= done
 
         self._until(enough, share=0.45)
 

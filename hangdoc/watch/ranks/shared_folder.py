@@ -1,7 +1,7 @@
 """Everything that the ranks do to their shared folder, each under a deadline.
 
-It needs only what NFS has: an atomic mkdir and rename, and listings that catch up. Every method but `remove` raises
-`deadline.NoAnswer`, an OSError, if the folder's file system has stopped answering.
+It needs only what NFS has: an atomic mkdir and rename, and listings that catch up. Every method but those that remove
+raises `deadline.NoAnswer`, an OSError, if the folder's file system has stopped answering.
 """
 
 import os
@@ -95,6 +95,12 @@ class SharedFolder:
         """Remove a file or a whole folder, as far as that can be done."""
         with suppress(OSError):
             self._do(lambda: shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink())
+
+    def remove_if_empty(self, *folders: Path) -> None:
+        """Remove these folders in turn, as long as each is empty."""
+        with suppress(OSError):
+            for folder in folders:
+                self._do(folder.rmdir)
 
     def _do(self, work: Callable[[], Result]) -> Result:
         return deadline.within(deadline.WRITING, self._out, work)

@@ -5,12 +5,16 @@ import os
 import signal
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from hangdoc.linux import procfs
 from hangdoc.linux.process_names import WATCHER_NAME
+from hangdoc.watch.ranks import round as rounds_of_ranks
 from hangdoc.watch.ranks.attendance import LEAST_PATIENCE
+from hangdoc.watch.ranks.meeting import Meeting
+from hangdoc.watch.ranks.round import FIRST, HERE, Patience, Round
 from tests.support.jobs import until
 from tests.support.watching import hangdoc, outcomes, reports, run, status
 
@@ -105,6 +109,30 @@ def test_a_rank_that_stays_silent_does_not_stop_kill_after(jobs, rank):
 
     assert status(rank(0, "stuck", "--kill-after", "2")) == 124
     assert [each[-1] for each in outcomes(jobs)] == ["ended"]
+
+
+def test_healthy_ranks_sign_in_under_kill_after_and_leave_nothing_behind(jobs, rank):
+    ranks = [rank(number, "slow", "--kill-after", "1h", "--stall", "1h") for number in range(2)]
+    until(lambda: len(list(jobs.folder.glob("hangdoc-reports/.ranks-*/watchers/[!.]*"))) == 2, "both to sign in")
+    (jobs.folder / "done").touch()
+
+    assert [status(job) for job in ranks] == [0, 0]
+    assert list(jobs.folder.glob("hangdoc-reports/*")) == []
+
+
+@pytest.mark.parametrize(("has_signed_in", "seconds"), [(False, 6), (True, 30)])
+def test_a_round_waits_long_only_for_a_rank_that_has_a_watcher(tmp_path, monkeypatch, has_signed_in, seconds):
+    leader, other, pauses = Meeting(tmp_path, "run", 2), Meeting(tmp_path, "run", 2), []
+    for meeting in [leader, other] if has_signed_in else [leader]:
+        meeting.sign_in()
+    monkeypatch.setattr(rounds_of_ranks, "time", SimpleNamespace(monotonic=lambda: sum(pauses)))
+    round_ = Round(leader, leader.call()[0], Patience(6, 30), 240, pauses.append)
+    round_.say(HERE, [0])
+    round_.say(FIRST, True)
+
+    round_.await_firsts()
+
+    assert sum(pauses) == pytest.approx(seconds, abs=0.5)
 
 
 def test_a_silent_rank_is_missing_evidence(jobs, rank):
