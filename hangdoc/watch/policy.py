@@ -329,7 +329,8 @@ def _after_examining(diagnosis: Diagnosis, settings: Settings, done: Done, facts
     """Note the stall as a look after the capture showed it, and when it is worth another examination."""
     stall = _stall_of(diagnosis, settings, facts.now)
     spared = done.examined is not None and done.examined.calls_for_ending and not stall.calls_for_ending
-    if spared or facts.stacks_outdated:
+    # What moved may have been a thread that was only just starting, and then the same stall goes on unreported.
+    if spared or facts.stacks_outdated or diagnosis.verdict not in ALARMING:
         done = replace(done, examine_again_at=facts.now + max(BETWEEN_EXAMINATIONS, diagnosis.stalled_for / 2))
     if facts.agreement:
         wait = settings.stall * min(2**done.rounds, LONGEST_BETWEEN_ROUNDS)

@@ -121,6 +121,16 @@ def test_a_stall_is_examined_once_and_a_place_is_reported_once():
     assert kinds(examination.whole(diagnosis("hung"), now=3000)) == END
 
 
+@pytest.mark.parametrize("meanwhile", ["working", "idle"])
+def test_a_stall_that_one_look_has_missed_is_examined_again_and_reported(meanwhile):
+    examination = Examination()
+    examination.step(diagnosis("stalled"))
+
+    assert kinds(examination.whole(Diagnosis(meanwhile), now=1005)) == NOTHING
+    assert kinds(examination.whole(Diagnosis(meanwhile), now=1020)) == NOTHING
+    assert kinds(examination.whole(diagnosis("stalled for 100 s"), now=1030)) == REPORT
+
+
 def test_kill_after_says_when_to_look_and_then_ends_a_stall_that_was_reported():
     examination = Examination(kill_after=120)
     examination.whole(diagnosis("stalled"))
