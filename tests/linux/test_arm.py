@@ -37,8 +37,9 @@ def case(machine, script):
     return machine.case(f"export PYTHONPATH={ROOT} PYTHONPYCACHEPREFIX=/tmp/compiled\n{script}", user=0)
 
 
-def run(machine, source):
-    return case(machine, f"cat > job.py <<'END'\n{source}\nEND\nhangdoc run --stall {STALL} -- python job.py")
+def run(machine, source, options=""):
+    command = f"hangdoc run --stall {STALL} {options} -- python job.py"
+    return case(machine, f"cat > job.py <<'END'\n{source}\nEND\n{command}")
 
 
 def test_a_lock_cycle_is_proved_with_native_frames(machine):
@@ -56,13 +57,13 @@ def test_a_hang_after_an_oom_is_ended(machine):
     assert (result.status, "HUNG" in result.output) == (124, True), result.output
 
 
-def test_a_thread_that_cannot_reach_the_queue_saves_no_job(machine):
-    result = run(machine, BESIDE_A_HEARTBEAT.format(then="while True: time.sleep(5)"))
+def test_a_thread_that_cannot_reach_the_queue_is_no_waker(machine):
+    result = run(machine, BESIDE_A_HEARTBEAT.format(then="while True: time.sleep(5)"), f"--kill-after {STALL}")
 
-    assert (result.status, "HUNG" in result.output) == (124, True), result.output
+    assert (result.status, machine.reports()[-1]["rule"]) == (124, "no-fault"), result.output
 
 
-def test_a_thread_that_can_reach_the_queue_does(machine):
+def test_a_thread_that_can_reach_the_queue_is_one(machine):
     result = run(machine, BESIDE_A_HEARTBEAT.format(then="batches.put(1)"))
 
     assert result.status == 0, result.output

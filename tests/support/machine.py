@@ -148,6 +148,8 @@ class Machine:
     def _answer(self):
         ready = select.select([self._qemu.stdout], [], [], PATIENCE)[0]
         words = self._qemu.stdout.readline().decode().split() if ready else []
+        if not words:
+            self._qemu.kill()  # A late answer would be taken for that of the next command.
         assert words, f"the machine does not answer:\n{self._console.read_text(errors='replace')[-3000:]}"
         return words
 
