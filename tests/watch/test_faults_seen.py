@@ -256,22 +256,6 @@ def test_a_child_that_died_before_any_look_is_a_fault_only_if_it_was_python(jobs
 
 HOLDS_A_LOCK_AND_AWAITS_A_SEMAPHORE = """
 import multiprocessing
-slots, lock, is_taken = multiprocessing.Semaphore(0), threading.RLock(), threading.Event()
-def consume():
-    with lock:
-        is_taken.set()
-        slots.acquire()
-def produce():
-    with lock:
-        slots.release()
-threading.Thread(target=consume).start()
-is_taken.wait()
-{}
-with lock:
-    pass
-"""
-CHILD_HOLDS_A_LOCK_AND_AWAITS_A_SEMAPHORE = """
-import multiprocessing
 def work(slots):
     lock, is_taken = threading.RLock(), threading.Event()
     def consume():
@@ -287,23 +271,22 @@ def work(slots):
     with lock:
         pass
 slots = multiprocessing.Semaphore(0)
+"""
+IN_A_CHILD = """
 child = multiprocessing.get_context("fork").Process(target=work, args=[slots])
 child.start()
 child.join()
 """
 
 
-@pytest.mark.parametrize(
-    "program",
-    [HOLDS_A_LOCK_AND_AWAITS_A_SEMAPHORE, CHILD_HOLDS_A_LOCK_AND_AWAITS_A_SEMAPHORE],
-    ids=["in the first process", "in a child"],
-)
+@pytest.mark.parametrize("call", ["work(slots)", IN_A_CHILD], ids=["in the first process", "in a child"])
 @pytest.mark.parametrize(
     ("start", "expected"),
     [("threading.Thread(target=produce).start()", ("hung", "ring")), ("", ("stalled", ""))],
     ids=["its producer needs the lock", "a main thread is only assumed to be its producer"],
 )
-def test_a_ring_through_a_shared_semaphore_needs_a_thread_that_was_seen_to_reach_it(jobs, program, start, expected):
-    run_python(jobs, HEARTBEAT + program.format(start), "--stall", "1").says("Report:")
+def test_a_ring_through_a_shared_semaphore_needs_a_thread_that_was_seen_to_reach_it(jobs, call, start, expected):
+    source = HEARTBEAT + HOLDS_A_LOCK_AND_AWAITS_A_SEMAPHORE.format(start) + call
+    run_python(jobs, source, "--stall", "1").says("Report:")
 
     assert [(each["verdict"], each["fault"]) for each in reports(jobs)] == [expected]
