@@ -3,16 +3,32 @@
 import ast
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple, get_args
 
 import msgspec
 
 from hangdoc.linux.memory import LARGEST_READ, Memory, Unreadable
 from hangdoc.model.look import StageLook
-from hangdoc.model.test_runs import Result, Stage
+from hangdoc.model.test_runs import Phase, Result, Stage
 
-STAGE_FIELDS = ("serial", "phase", "test", "wakes", "can_fail", "has_alarm")
-"""A stage is shown as a tuple of these, and then a dict of what seldom changes."""
 NOT_A_LITERAL = (Unreadable, ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+PHASES_THAT_CAN_FAIL = ("collection", "setup", "call", "teardown")
+MOST_WAKES = 3
+"""A test that has hung again after this many failures, in its clean-up or by swallowing them, cannot be woken."""
+
+
+class Header(NamedTuple):
+    """The plugin's HEADER."""
+
+    serial: int
+    phase: int
+    wakes: int
+    facts_address: int
+    """The facts are the literal of a pair: the test's id, and a dict of what seldom changes."""
+    facts_length: int
+    results_address: int
+    """The results are a literal on each line."""
+    results_length: int
 
 
 class Runs:
@@ -30,16 +46,23 @@ class Runs:
     def results(self, pid: int) -> list[Result]:
         found = []
         with Memory(pid) as memory, suppress(*NOT_A_LITERAL):
-            address, size = memory.words(self.headers[pid], 4)[2:]
+            *_, address, size = self._header(memory, pid)
             starts = range(0, size, LARGEST_READ)
             text = b"".join(memory.read(address + at, min(LARGEST_READ, size - at)) for at in starts).decode()
             for line in text.splitlines():
                 found.append(msgspec.convert(ast.literal_eval(line), Result))
         return found
 
+    def _header(self, memory: Memory, pid: int) -> Header:
+        return Header(*memory.words(self.headers[pid], len(Header._fields)))
+
     def _stage(self, pid: int) -> Stage | None:
         """A stage cannot be read while it changes, nor once the process has become another program."""
-        with Memory(pid) as memory, suppress(*NOT_A_LITERAL):
-            *values, facts = ast.literal_eval(memory.read(*memory.words(self.headers[pid], 2)).decode())
-            return msgspec.convert({**facts, **dict(zip(STAGE_FIELDS, values, strict=True)), "pid": pid}, Stage)
+        with Memory(pid) as memory, suppress(*NOT_A_LITERAL, LookupError):
+            header = self._header(memory, pid)
+            test, facts = ast.literal_eval(memory.read(header.facts_address, header.facts_length).decode())
+            phase = get_args(Phase)[header.phase]
+            can_fail = facts["can_wake"] and phase in PHASES_THAT_CAN_FAIL and header.wakes < MOST_WAKES
+            fields = {**facts, **header._asdict(), "pid": pid, "phase": phase, "test": test, "can_fail": can_fail}
+            return msgspec.convert(fields, Stage)
         return None

@@ -156,6 +156,8 @@ class _Watched:
 
     # A finaliser may call it when the module's globals are gone.
     _quietly, _starmap = staticmethod(quietly), starmap
+    is_muted = False
+    """While this is true, `before` is not called."""
 
     def __init__(
         self, module: "Any", name: str, before: "Any" = None, after: "Any" = None, strict: bool = False
@@ -166,7 +168,8 @@ class _Watched:
         setattr(module, name, self)
 
     def __call__(self, *args: "Any", **options: "Any") -> "Any":
-        self._quietly(self._before, args, self._strict)
+        if not self.is_muted:
+            self._quietly(self._before, args, self._strict)
         try:
             result = self.__wrapped__(*args, **options)
         except BaseException as error:
@@ -529,7 +532,7 @@ class Hook:
             sys.__excepthook__ = sys.excepthook
         if hasattr(sys, "unraisablehook") and sys.unraisablehook is sys.__unraisablehook__:
             sys.__unraisablehook__ = _Watched(sys, "unraisablehook", self._unraisable)
-        _Watched(sys, "exit", self._exit)
+        self.exit = _Watched(sys, "exit", self._exit)
         _Watched(os, "_exit", self._exit_at_once)
         _Watched(os, "kill", self._kill, strict=True)
         _Watched(_signal, "alarm", self._alarm, strict=True)
@@ -734,6 +737,8 @@ class Hook:
         self._listings = 0
         del FAILED_TASKS[:]
         self._allow_tracing()
+        if PLUGIN in sys.modules:
+            sys.modules[PLUGIN].after_fork()
         if "multiprocessing.process" in sys.modules:
             self._watch_worker()
         if self._threads_at_fork > 1:

@@ -7,29 +7,32 @@ a file in memory and sends SIGURG. That signal is ignored by default, so it is h
 
 import os
 import posix  # Tests may replace the functions of `os`, `signal` and `threading`.
-import signal
 import threading
-from _signal import SIGALRM, getsignal  # type: ignore[import-not-found]
+from _signal import SIG_DFL, SIGALRM, SIGURG, getsignal  # type: ignore[import-not-found]
+from _signal import signal as set_handler
 from array import array
 from ast import literal_eval
+from threading import _active as LIVE_THREADS  # type: ignore[attr-defined]
 from threading import enumerate as all_threads
+from traceback import walk_stack
 
 from _pytest.config import hookimpl
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from types import FrameType
     from typing import Any
 
-MOST_WAKES = 3
-"""A test that has hung again after this many failures, in its clean-up or by swallowing them, cannot be woken."""
 LONGEST_TEXT, MOST_THREADS = 8000, 100
-PHASES_THAT_CAN_FAIL = ("collection", "setup", "call", "teardown")
+START, COLLECTION, SETUP, CALL, TEARDOWN, REPORT, FINISH, EXIT = range(8)
+"""The phases, in the order of `Phase` in `hangdoc/model/test_runs.py`."""
 
 HOOK: "Any" = None
 """The hook that has loaded this file sets this."""
-HEADER = array("Q", [0] * 4)
-"""The address and the length of the stage, and then those of the results. See `hangdoc/capture/test_runs.py`."""
+HEADER = array("Q", [0] * 7)
+"""What `hangdoc/capture/test_runs.py` reads. Whatever changes several times in each test is a number, to save time."""
+SERIAL, PHASE, WAKES, FACTS_ADDRESS, FACTS_LENGTH, RESULTS_ADDRESS, RESULTS_LENGTH = range(7)
 _sessions: "list[Session]" = []
 
 
@@ -38,79 +41,110 @@ def pytest_load_initial_conftests(early_config: "Any") -> None:
     """Follow the outermost session alone, since one that a test runs is part of that test."""
     if _sessions or threading.current_thread() is not threading.main_thread():
         return
-    _sessions.append(Session())
-    early_config.add_cleanup(lambda: _sessions.pop().enter("exit"))
+    _sessions.append(Session(early_config.pluginmanager))
+    early_config.add_cleanup(lambda: _sessions.pop().close())
     early_config.pluginmanager.register(_sessions[0], "hangdoc")
     HOOK.announce_tests(HEADER.buffer_info()[0])
 
 
+def after_fork() -> None:
+    """Leave a child of a test as it would be without the plugin, whose handler would seem able to wake it."""
+    HOOK.exit.is_muted = False
+    if isinstance(getattr(getsignal(SIGURG), "__self__", None), Session):
+        set_handler(SIGURG, SIG_DFL)
+
+
 class Session:
-    def __init__(self) -> None:
-        self._test, self._serial, self._wakes, self._phase = "", 0, 0, "start"
-        self._diagnosis = ""
+    def __init__(self, plugins: "Any") -> None:
+        self._plugins, self._test = plugins, ""
+        self.diagnosis = ""
+        """Why the present stage has been failed, if it has."""
         self._is_worker = False
-        self._facts: dict[str, Any] = {}
         self._thread_ids: list[int] = []
         self._starters: dict[int, str] = {}
         self._failed: set[str] = set()
         self._results = array("B")
-        self._has_handler = signal.getsignal(signal.SIGURG) == signal.SIG_DFL or bool(HEADER[0])
-        if self._has_handler:
-            signal.signal(signal.SIGURG, self._obey)
-        self.enter("start")
+        self._on_alarm: object = None
+        can_wake = getsignal(SIGURG) == SIG_DFL or bool(HEADER[SERIAL])
+        if can_wake:
+            set_handler(SIGURG, self._obey)
+        self._facts: dict[str, Any] = {"can_wake": can_wake}
+        self.enter(START)
 
-    def enter(self, phase: str, test: str = "") -> None:
+    def close(self) -> None:
+        self._plugins = None  # The signal's handler outlives the session, and must not keep its tests alive.
+        self.enter(EXIT)
+
+    def enter(self, phase: int, test: str = "") -> None:
         """Begin a new stage. A thread that is new by now was started in the last one."""
+        self.count(phase)
+        if len(LIVE_THREADS) != 1 or len(self._thread_ids) != 1:
+            self._note_threads()
+        on_alarm = getsignal(SIGALRM)
+        if on_alarm is not self._on_alarm:
+            self._on_alarm = on_alarm
+            self._show(has_alarm=getattr(on_alarm, "__module__", "") == "pytest_timeout")
+        if test != self._test:
+            self._test = test
+            self._show()
+
+    def count(self, phase: int) -> None:
+        """Begin a new stage of the same test."""
+        HEADER[SERIAL] += 1
+        HEADER[PHASE], HEADER[WAKES], self.diagnosis = phase, 0, ""
+        # Here pytest would catch a SystemExit, and the tests of a command raise thousands.
+        HOOK.exit.is_muted = SETUP <= phase <= TEARDOWN
+
+    def _note_threads(self) -> None:
         threads = all_threads()[:MOST_THREADS]
         ids = [getattr(thread, "native_id", None) or 0 for thread in threads]
         if ids != self._thread_ids:
             self._thread_ids, self._starters = ids, {each: self._starters.get(each, self._test) for each in ids}
-            self._note_threads()
-            self._facts["timers"] = [ids[i] for i, each in enumerate(threads) if each.name.startswith("pytest_timeout")]
-        self._phase, self._test, self._wakes, self._diagnosis = phase, test, 0, ""
-        self._show()
+            timers = [ids[i] for i, each in enumerate(threads) if each.name.startswith("pytest_timeout")]
+            self._show(threads=self._started_threads(), timers=timers)
 
-    def _note_threads(self) -> None:
-        starters = self._starters.items()
-        self._facts["threads"] = [(tid, test, test in self._failed) for tid, test in starters if tid and test]
+    def _started_threads(self) -> "list[tuple[int, str, bool]]":
+        return [(tid, test, test in self._failed) for tid, test in self._starters.items() if tid and test]
 
-    def _show(self) -> None:
-        self._serial += 1
-        can_fail = self._has_handler and self._phase in PHASES_THAT_CAN_FAIL and self._wakes < MOST_WAKES
-        has_alarm = getattr(getsignal(SIGALRM), "__module__", "") == "pytest_timeout"
-        stage = (self._serial, self._phase, self._test, self._wakes, can_fail, has_alarm, self._facts)
-        self._stage = array("B", ascii(stage).encode())
-        HEADER[0], HEADER[1] = self._stage.buffer_info()
+    def _show(self, **facts: object) -> None:
+        if facts:
+            self._facts.update(facts)
+            self._facts_text = ascii(self._facts)
+        self._shown = array("B", f"{self._test!a},{self._facts_text}".encode())
+        HEADER[FACTS_ADDRESS], HEADER[FACTS_LENGTH] = self._shown.buffer_info()
 
-    def _obey(self, *_: object) -> None:
+    def _obey(self, _: int, frame: "FrameType | None") -> None:
         """Fail the present stage, if there is an order for it. One that comes late is for a stage that is over."""
         __tracebackhide__ = True
         for order in _orders():
-            if (order["pid"], order["serial"]) == (posix.getpid(), self._serial):
-                self._wakes += 1
-                self._diagnosis = self._diagnosis or order["text"]
+            if (order["pid"], order["serial"]) == (posix.getpid(), HEADER[SERIAL]) and _would_be_caught(frame):
+                if not self._failed:
+                    self._plugins.register(KeptFailure(self), "hangdoc-failures")
+                HEADER[SERIAL] += 1
+                HEADER[WAKES] += 1
+                self.diagnosis = self.diagnosis or order["text"]
                 self._failed.add(self._test)
-                self._note_threads()
-                self._show()
-                _fail(self._diagnosis)
+                self._show(threads=self._started_threads())
+                _fail(self.diagnosis)
 
     def pytest_configure(self, config: "Any") -> None:
-        self._is_worker = self._facts["is_worker"] = hasattr(config, "workerinput")
+        self._is_worker = hasattr(config, "workerinput")
+        self._show(is_worker=self._is_worker)
         path = getattr(config.option, "xmlpath", None)
         if path and not self._is_worker:
-            self._facts["junit"] = os.path.abspath(os.path.expanduser(os.path.expandvars(path)))
-            self._facts["junit_prefix"] = config.option.junitprefix or ""
+            path = os.path.abspath(os.path.expanduser(os.path.expandvars(path)))
+            self._show(junit=path, junit_prefix=config.option.junitprefix or "")
 
     @hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: "Any") -> "Iterator[None]":
-        outer = self._phase, self._test
-        self.enter("collection", collector.nodeid)
+        outer = HEADER[PHASE], self._test
+        self.enter(COLLECTION, collector.nodeid)
         yield
         self.enter(*outer)
 
     @hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: "Any") -> None:
-        self.enter("setup", item.nodeid)
+        self.enter(SETUP, item.nodeid)
         # Some of xdist's schedulers give the test of a lost worker to another, where it would hang again.
         order = _order_to_end(item.nodeid) if self._is_worker else None
         if order:
@@ -118,26 +152,17 @@ class Session:
 
     @hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: "Any") -> None:
-        self.enter("call", item.nodeid)
+        self.enter(CALL, item.nodeid)
 
     @hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: "Any") -> None:
-        self.enter("teardown", item.nodeid)
+        self.enter(TEARDOWN, item.nodeid)
 
     @hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, item: "Any", call: "Any") -> None:
-        """Keep the diagnosis as the failure, although the test may have caught it or failed anew in its clean-up."""
-        if self._diagnosis:
-            from _pytest._code import ExceptionInfo
-
-            try:
-                _fail(self._diagnosis)
-            except BaseException:
-                call.excinfo = ExceptionInfo.from_current()
-        self.enter("report", item.nodeid)
-
     def pytest_runtest_logreport(self, report: "Any") -> None:
-        if not self._is_worker and (report.when == "call" or not report.passed):
+        if report.when == "teardown" and HEADER[PHASE] == TEARDOWN:
+            self.count(REPORT)
+        if not self._is_worker and (report.when == "call" or report.outcome != "passed"):
             self._note_result(report)
 
     def pytest_collectreport(self, report: "Any") -> None:
@@ -145,13 +170,14 @@ class Session:
             self._note_result(report)
 
     def _note_result(self, report: "Any") -> None:
-        outcome = "error" if report.failed and report.when != "call" else report.outcome
-        text = report.longreprtext[-LONGEST_TEXT:] if report.failed else ""
-        if report.skipped and isinstance(report.longrepr, tuple):
+        outcome, text = report.outcome, ""
+        if outcome == "failed":
+            outcome, text = outcome if report.when == "call" else "error", report.longreprtext[-LONGEST_TEXT:]
+        elif outcome == "skipped" and isinstance(report.longrepr, tuple):
             text = str(report.longrepr[2])
         seconds = float(getattr(report, "duration", 0))
-        self._results.frombytes(ascii((report.nodeid, outcome, seconds, text)).encode() + b"\n")
-        HEADER[2], HEADER[3] = self._results.buffer_info()
+        self._results.frombytes(f"{report.nodeid!a},{outcome!a},{seconds:f},{text!a}\n".encode())
+        HEADER[RESULTS_ADDRESS], HEADER[RESULTS_LENGTH] = self._results.buffer_info()
 
     @hookimpl(optionalhook=True, tryfirst=True)
     def pytest_handlecrashitem(self, crashitem: str, report: "Any") -> None:
@@ -162,9 +188,34 @@ class Session:
 
     @hookimpl(hookwrapper=True)
     def pytest_sessionfinish(self, session: "Any") -> "Iterator[None]":
-        self.enter("finish")
+        self.enter(FINISH)
         yield
-        self._facts["status"] = int(session.exitstatus)
+        self._show(status=int(session.exitstatus))
+
+
+class KeptFailure:
+    """A second plugin, which is added at the first hang, since each hook costs every test some time."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: "Any") -> None:
+        """Keep the diagnosis as the failure, although the test may have caught it or failed anew in its clean-up."""
+        if self._session.diagnosis:
+            from _pytest._code import ExceptionInfo
+
+            try:
+                _fail(self._session.diagnosis)
+            except BaseException:
+                call.excinfo = ExceptionInfo.from_current()
+            self._session.count(HEADER[PHASE])  # If that was a subtest, the test goes on.
+
+
+def _would_be_caught(frame: "FrameType | None") -> bool:
+    """Tell whether pytest would take an exception for a failure, and not crash. A greenlet's stack shows no pytest."""
+    functions = [each.f_code.co_name for each, _ in walk_stack(frame)]
+    return "from_call" in functions or "wrap_session" not in functions
 
 
 def _fail(diagnosis: str) -> None:

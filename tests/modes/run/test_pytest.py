@@ -14,7 +14,12 @@ from hangdoc import api
 from tests.support.jobs import HANGDOC, PATIENCE, PROGRAMS
 
 SUITE = PROGRAMS / "suites/hangs.py"
-SLOW_TESTS = ["test_slowly_sleeps", "test_slowly_waits_for_its_thread", "test_slowly_computes"]
+SLOW_TESTS = [
+    "test_slowly_sleeps",
+    "test_slowly_waits_for_its_thread",
+    "test_slowly_waits_for_its_child",
+    "test_slowly_computes",
+]
 POLLING_PARENT = """
 import concurrent.futures, subprocess, sys
 status = concurrent.futures.ThreadPoolExecutor().submit(subprocess.call, sys.argv[1:], timeout=1000)
@@ -105,8 +110,61 @@ def test_hung_tests_fail_with_their_lines_and_the_suite_goes_on(jobs):
 def test_slow_tests_are_left_alone(jobs, arguments):
     run = Run(jobs, ["test_first", *SLOW_TESTS], *arguments)
 
-    assert (run.status, run.failures, len(run.outcomes)) == (0, {}, 4), run.output
+    assert (run.status, run.failures, len(run.outcomes)) == (0, {}, 5), run.output
     assert run.incidents == []
+
+
+def test_a_hung_subtest_fails_and_the_next_one_runs(jobs):
+    run = Run(jobs, ["Case::test_hangs_in_its_second_subtest", "test_last"])
+
+    assert (run.status, list(run.failures)) == (1, ["test_hangs_in_its_second_subtest"]), run.output
+    assert line("subtest") in run.failures["test_hangs_in_its_second_subtest"]
+    assert run.output.count("SUBFAILED") == 1
+    assert (jobs.folder / "notes.txt").read_text().count("a subtest has passed") == 2
+
+
+@pytest.mark.parametrize(("when", "place"), [("call", "In"), ("teardown", "In a hook of pytest's, after")])
+def test_a_hang_in_a_plugins_report_ends_the_run_and_does_not_crash_pytest(jobs, when, place):
+    source = f"""
+        import queue
+
+        def pytest_runtest_logreport(report):
+            if report.when == "{when}" and report.nodeid.endswith("test_last"):
+                queue.Queue().get()
+    """
+    jobs.script(source, "conftest.py")
+
+    run = Run(jobs, ["test_first", "test_last"])
+
+    assert run.status == 124, run.output
+    assert "INTERNALERROR" not in run.output
+    assert f"{place} test_job.py::test_last." in run.output and "conftest.py:" in run.output
+    assert run.outcomes["test_first"] is None
+
+
+def test_a_hang_in_a_forked_child_fails_its_test_and_only_the_childs_exit_is_remembered(jobs):
+    source = """
+        import multiprocessing, pytest, queue, sys, threading
+
+        def test_command():
+            with pytest.raises(SystemExit):
+                sys.exit(2)
+
+        def leave():
+            threading.Thread(target=queue.Queue().get).start()
+            sys.exit(3)
+
+        def test_child():
+            child = multiprocessing.get_context("fork").Process(target=leave, daemon=True)
+            child.start()
+            child.join()
+    """
+
+    run = Run(jobs, [], jobs.script(source, "test_exits.py").name)
+
+    assert (run.status, list(run.failures)) == (1, ["test_child"]), run.output
+    history = api.load(min(jobs.folder.glob("hangdoc-reports/*/report.json")).parent).snapshot.history
+    assert [event.status for event in history if event.kind == "exit"] == [3]
 
 
 def test_a_hang_in_a_fixture_is_an_error_that_names_it(jobs):

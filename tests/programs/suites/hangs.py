@@ -5,6 +5,7 @@ import concurrent.futures
 import contextlib
 import ctypes
 import http.server
+import multiprocessing
 import queue
 import threading
 import time
@@ -66,6 +67,12 @@ class Case(unittest.TestCase):
     def test_hangs_in_unittest(self):
         threading.Semaphore(0).acquire()  # here: unittest
 
+    def test_hangs_in_its_second_subtest(self):
+        for permits in (1, 0, 1):
+            with self.subTest(permits=permits):
+                threading.Semaphore(permits).acquire()  # here: subtest
+                note(f"a subtest has passed with {permits}")
+
 
 @pytest.fixture
 def connection():
@@ -122,6 +129,13 @@ def test_slowly_waits_for_its_thread():
     batches = queue.Queue()
     threading.Timer(SLOW, batches.put, [1]).start()
     assert take_batch(batches) == 1
+
+
+def test_slowly_waits_for_its_child():
+    child = multiprocessing.get_context("fork").Process(target=test_slowly_waits_for_its_thread)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
 
 
 def test_slowly_computes():
