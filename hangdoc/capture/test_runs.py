@@ -13,6 +13,7 @@ from hangdoc.model.test_runs import Phase, Result, Stage
 
 NOT_A_LITERAL = (Unreadable, ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 PHASES_THAT_CAN_FAIL = ("collection", "setup", "call", "teardown")
+LONGEST_TEXT = 1 << 16
 MOST_WAKES = 3
 """A test that has hung again after this many failures, in its clean-up or by swallowing them, cannot be woken."""
 
@@ -23,11 +24,12 @@ class Header(NamedTuple):
     serial: int
     phase: int
     wakes: int
-    facts_address: int
-    """The facts are the literal of a pair: the test's id, and a dict of what seldom changes."""
-    facts_length: int
-    results_address: int
-    """The results are a literal on each line."""
+    test: int
+    """The address of the test's id, as a C string."""
+    facts: int
+    """The same for the literal of a dict, which holds what seldom changes."""
+    results: int
+    """The address of the results, which are a literal on each line."""
     results_length: int
 
 
@@ -60,9 +62,11 @@ class Runs:
         """A stage cannot be read while it changes, nor once the process has become another program."""
         with Memory(pid) as memory, suppress(*NOT_A_LITERAL, LookupError):
             header = self._header(memory, pid)
-            test, facts = ast.literal_eval(memory.read(header.facts_address, header.facts_length).decode())
-            phase = get_args(Phase)[header.phase]
+            test, text = memory.string(header.test, LONGEST_TEXT), memory.string(header.facts, LONGEST_TEXT)
+            if header != self._header(memory, pid):
+                return None
+            facts, phase = ast.literal_eval(text), get_args(Phase)[header.phase]
             can_fail = facts["can_wake"] and phase in PHASES_THAT_CAN_FAIL and header.wakes < MOST_WAKES
-            fields = {**facts, **header._asdict(), "pid": pid, "phase": phase, "test": test, "can_fail": can_fail}
-            return msgspec.convert(fields, Stage)
+            counts = {"pid": pid, "serial": header.serial, "wakes": header.wakes}
+            return msgspec.convert({**facts, **counts, "phase": phase, "test": test, "can_fail": can_fail}, Stage)
         return None

@@ -32,7 +32,9 @@ HOOK: "Any" = None
 """The hook that has loaded this file sets this."""
 HEADER = array("Q", [0] * 7)
 """What `hangdoc/capture/test_runs.py` reads. Whatever changes several times in each test is a number, to save time."""
-SERIAL, PHASE, WAKES, FACTS_ADDRESS, FACTS_LENGTH, RESULTS_ADDRESS, RESULTS_LENGTH = range(7)
+SERIAL, PHASE, WAKES, TEST, FACTS, RESULTS, RESULTS_LENGTH = range(7)
+BYTES_START = bytes.__basicsize__ - 1
+"""Where a `bytes` has its content, which ends with a NUL. A text is kept for as long as HEADER points to it."""
 _sessions: "list[Session]" = []
 
 
@@ -57,6 +59,8 @@ def after_fork() -> None:
 class Session:
     def __init__(self, plugins: "Any") -> None:
         self._plugins, self._test = plugins, ""
+        self._item = 0
+        """The `id` of the item that was last set up. That is quicker to compare than pytest's name for it."""
         self.diagnosis = ""
         """Why the present stage has been failed, if it has."""
         self._is_worker = False
@@ -69,31 +73,29 @@ class Session:
         if can_wake:
             set_handler(SIGURG, self._obey)
         self._facts: dict[str, Any] = {"can_wake": can_wake}
-        self.enter(START)
+        self.enter(START, "")
 
     def close(self) -> None:
         self._plugins = None  # The signal's handler outlives the session, and must not keep its tests alive.
-        self.enter(EXIT)
+        self.enter(EXIT, "")
 
-    def enter(self, phase: int, test: str = "") -> None:
-        """Begin a new stage. A thread that is new by now was started in the last one."""
-        self.count(phase)
+    def enter(self, phase: int, test: "str | None" = None) -> None:
+        """Begin a new stage, by default of the same test. A thread that is new by now was started in the last one."""
+        HEADER[SERIAL] += 1
+        HEADER[PHASE] = phase
+        if self.diagnosis:
+            HEADER[WAKES], self.diagnosis = 0, ""
         if len(LIVE_THREADS) != 1 or len(self._thread_ids) != 1:
             self._note_threads()
-        on_alarm = getsignal(SIGALRM)
-        if on_alarm is not self._on_alarm:
-            self._on_alarm = on_alarm
-            self._show(has_alarm=getattr(on_alarm, "__module__", "") == "pytest_timeout")
-        if test != self._test:
-            self._test = test
-            self._show()
-
-    def count(self, phase: int) -> None:
-        """Begin a new stage of the same test."""
-        HEADER[SERIAL] += 1
-        HEADER[PHASE], HEADER[WAKES], self.diagnosis = phase, 0, ""
-        # Here pytest would catch a SystemExit, and the tests of a command raise thousands.
-        HOOK.exit.is_muted = SETUP <= phase <= TEARDOWN
+        if getsignal(SIGALRM) is not self._on_alarm:
+            self._on_alarm = getsignal(SIGALRM)
+            self._show(has_alarm=getattr(self._on_alarm, "__module__", "") == "pytest_timeout")
+        if test is not None:
+            text = test.encode("utf-8", "backslashreplace")
+            HEADER[TEST] = id(text) + BYTES_START
+            self._test, self._test_text = test, text
+            # In a test pytest would catch a SystemExit, and the tests of a command raise thousands.
+            HOOK.exit.is_muted = SETUP <= phase <= TEARDOWN
 
     def _note_threads(self) -> None:
         threads = all_threads()[:MOST_THREADS]
@@ -107,11 +109,10 @@ class Session:
         return [(tid, test, test in self._failed) for tid, test in self._starters.items() if tid and test]
 
     def _show(self, **facts: object) -> None:
-        if facts:
-            self._facts.update(facts)
-            self._facts_text = ascii(self._facts)
-        self._shown = array("B", f"{self._test!a},{self._facts_text}".encode())
-        HEADER[FACTS_ADDRESS], HEADER[FACTS_LENGTH] = self._shown.buffer_info()
+        self._facts.update(facts)
+        text = ascii(self._facts).encode()
+        HEADER[FACTS] = id(text) + BYTES_START
+        self._facts_text = text
 
     def _obey(self, _: int, frame: "FrameType | None") -> None:
         """Fail the present stage, if there is an order for it. One that comes late is for a stage that is over."""
@@ -144,6 +145,7 @@ class Session:
 
     @hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: "Any") -> None:
+        self._item = id(item)
         self.enter(SETUP, item.nodeid)
         # Some of xdist's schedulers give the test of a lost worker to another, where it would hang again.
         order = _order_to_end(item.nodeid) if self._is_worker else None
@@ -152,17 +154,18 @@ class Session:
 
     @hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: "Any") -> None:
-        self.enter(CALL, item.nodeid)
+        self.enter(CALL, None if id(item) == self._item else item.nodeid)
 
     @hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: "Any") -> None:
-        self.enter(TEARDOWN, item.nodeid)
+        self.enter(TEARDOWN, None if id(item) == self._item else item.nodeid)
 
     @hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: "Any") -> None:
-        if report.when == "teardown" and HEADER[PHASE] == TEARDOWN:
-            self.count(REPORT)
-        if not self._is_worker and (report.when == "call" or report.outcome != "passed"):
+        when = report.when
+        if when == "teardown" and HEADER[PHASE] == TEARDOWN:
+            self.enter(REPORT)
+        if not self._is_worker and (when == "call" or report.outcome != "passed"):
             self._note_result(report)
 
     def pytest_collectreport(self, report: "Any") -> None:
@@ -175,9 +178,9 @@ class Session:
             outcome, text = outcome if report.when == "call" else "error", report.longreprtext[-LONGEST_TEXT:]
         elif outcome == "skipped" and isinstance(report.longrepr, tuple):
             text = str(report.longrepr[2])
-        seconds = float(getattr(report, "duration", 0))
-        self._results.frombytes(f"{report.nodeid!a},{outcome!a},{seconds:f},{text!a}\n".encode())
-        HEADER[RESULTS_ADDRESS], HEADER[RESULTS_LENGTH] = self._results.buffer_info()
+        microseconds = int(getattr(report, "duration", 0) * 1e6)
+        self._results.frombytes(f"{report.nodeid!a},{outcome!a},{microseconds}e-6,{text!a}\n".encode())
+        HEADER[RESULTS], HEADER[RESULTS_LENGTH] = self._results.buffer_info()
 
     @hookimpl(optionalhook=True, tryfirst=True)
     def pytest_handlecrashitem(self, crashitem: str, report: "Any") -> None:
@@ -188,7 +191,7 @@ class Session:
 
     @hookimpl(hookwrapper=True)
     def pytest_sessionfinish(self, session: "Any") -> "Iterator[None]":
-        self.enter(FINISH)
+        self.enter(FINISH, "")
         yield
         self._show(status=int(session.exitstatus))
 
@@ -209,7 +212,7 @@ class KeptFailure:
                 _fail(self._session.diagnosis)
             except BaseException:
                 call.excinfo = ExceptionInfo.from_current()
-            self._session.count(HEADER[PHASE])  # If that was a subtest, the test goes on.
+            self._session.enter(HEADER[PHASE])  # If that was a subtest, the test goes on.
 
 
 def _would_be_caught(frame: "FrameType | None") -> bool:
