@@ -304,14 +304,23 @@ class Observer:
     def _changes(self, living: Collection[int] | None = None, also_lost: Sequence[int] = ()) -> Changes:
         failure_logged = self.output.poll()
         self._listen()
-        records = tuple(record for record in self._told if isinstance(record, HookRecord))
+        # What a look does not show is taken to be gone, so the records of a process born during it must wait.
+        unseen = set() if living is None else {each.pid for each in self._told}.difference(living)
+        newborn = set(filter(_is_running, unseen))
+        told = [each for each in self._told if each.pid not in newborn]
+        records = tuple(record for record in told if isinstance(record, HookRecord))
         killed = [record.pid for record in records if record.kind == "death" and record.status == -signal.SIGKILL]
         # The kernel counts a kill before it sends the signal, so the counts are read after the losses are known.
         kills = self._kills.read(self.clock.now, {*self._gone, *killed, *also_lost}, living)
-        listings = tuple(listing for listing in self._told if isinstance(listing, Listing))
+        listings = tuple(listing for listing in told if isinstance(listing, Listing))
         changes = Changes(tuple(self._new), tuple(self._gone), records, listings, kills, failure_logged)
-        self._new, self._gone, self._told = [], [], []
+        self._new, self._gone, self._told = [], [], [each for each in self._told if each.pid in newborn]
         return changes
+
+
+def _is_running(pid: int) -> bool:
+    stat = procfs.stat(pid)
+    return stat is not None and not stat.ended
 
 
 def _time_of_day() -> str:
