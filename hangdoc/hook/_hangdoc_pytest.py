@@ -50,10 +50,16 @@ def pytest_load_initial_conftests(early_config: "Any") -> None:
 
 
 def after_fork() -> None:
-    """Leave a child of a test as it would be without the plugin, whose handler would seem able to wake it."""
+    """Take from a test's child the handlers that would seem able to wake it, though their signals go to pytest."""
     HOOK.exit.is_muted = False
     if isinstance(getattr(getsignal(SIGURG), "__self__", None), Session):
         set_handler(SIGURG, SIG_DFL)
+    if _is_time_limit(getsignal(SIGALRM)):
+        set_handler(SIGALRM, SIG_DFL)
+
+
+def _is_time_limit(handler: object) -> bool:
+    return getattr(handler, "__module__", "") == "pytest_timeout"
 
 
 class Session:
@@ -89,7 +95,7 @@ class Session:
             self._note_threads()
         if getsignal(SIGALRM) is not self._on_alarm:
             self._on_alarm = getsignal(SIGALRM)
-            self._show(has_alarm=getattr(self._on_alarm, "__module__", "") == "pytest_timeout")
+            self._show(has_alarm=_is_time_limit(self._on_alarm))
         if test is not None:
             text = test.encode("utf-8", "backslashreplace")
             HEADER[TEST] = id(text) + BYTES_START
@@ -165,7 +171,8 @@ class Session:
         when = report.when
         if when == "teardown" and HEADER[PHASE] == TEARDOWN:
             self.enter(REPORT)
-        if not self._is_worker and (when == "call" or report.outcome != "passed"):
+        # Only the report of a subtest has a context, and one that has passed does not show that its test will.
+        if not self._is_worker and (report.outcome != "passed" or (when == "call" and "context" not in vars(report))):
             self._note_result(report)
 
     def pytest_collectreport(self, report: "Any") -> None:

@@ -160,7 +160,7 @@ def test_a_hang_in_a_forked_child_fails_its_test_and_only_the_childs_exit_is_rem
             child.join()
     """
 
-    run = Run(jobs, [], jobs.script(source, "test_exits.py").name)
+    run = Run(jobs, [], jobs.script(source, "test_exits.py").name, "--timeout", 1000)
 
     assert (run.status, list(run.failures)) == (1, ["test_child"]), run.output
     history = api.load(min(jobs.folder.glob("hangdoc-reports/*/report.json")).parent).snapshot.history

@@ -108,7 +108,9 @@ def test_hangs_on_threads(resource):
     threads[0].join()
 
 
-def test_hangs_in_c():
+def test_hangs_in_c(subtests):
+    with subtests.test("a part that passes"):
+        pass
     mutex, libc = ctypes.create_string_buffer(64), ctypes.CDLL(None)
     libc.pthread_mutex_lock(mutex)
     libc.pthread_mutex_lock(mutex)  # here: c
