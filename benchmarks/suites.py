@@ -1,6 +1,6 @@
 """The test suites of three real projects under `hangdoc run`: their results, their times, and a planted hang.
 
-python benchmarks/suites.py [ROUNDS]       It installs them first. About 10 minutes, on a quiet machine.
+python benchmarks/suites.py [ROUNDS]       It installs them first. About 20 minutes, on a quiet machine of two cores.
 """
 
 import os
@@ -8,7 +8,10 @@ import statistics
 import subprocess
 import sys
 import tarfile
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -28,16 +31,30 @@ class Suite(NamedTuple):
     file: str
     test: str
     """The hang is planted as the first line of this test, in that file."""
+    cores: int = 1
 
     @property
     def folder(self) -> Path:
         return CACHE / f"{self.name}-{self.version}"
 
 
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    """That of all its processes, hangdoc's included."""
+    status: int
+    results: dict[str, tuple[str, str]]
+    """Each test's outcome and its text."""
+
+    @property
+    def outcomes(self) -> set[tuple[str, str]]:
+        return {(name, outcome) for name, (outcome, _) in self.results.items()}
+
+
 SUITES = (
     Suite("click", "8.5.1", ("-p", "no:asyncio"), "tests/test_basic.py", "test_repr"),
     Suite("filelock", "3.20.0", (), "tests/test_filelock.py", "test_lock_mode_soft"),
-    Suite("more_itertools", "11.2.1", ("-n", "2"), "tests/test_recipes.py", "test_simple_take"),
+    Suite("more_itertools", "11.2.1", ("-n", "2"), "tests/test_recipes.py", "test_simple_take", cores=2),
 )
 
 
@@ -53,43 +70,49 @@ def install() -> None:
             archive.extractall(CACHE, filter="data")
 
 
-def run(suite: Suite, *hangdoc_options: str, watched: bool) -> tuple[float, int, dict[str, tuple[str, str]]]:
-    """Return the seconds, the exit status, and each test's outcome with its text."""
-    junit = CACHE / "junit.xml"
-    junit.unlink(missing_ok=True)
-    hangdoc = [TOOLS / "hangdoc", "run", "--out", CACHE / "reports", *hangdoc_options, "--"] if watched else []
-    pytest = [PYTHON, "-m", "pytest", "tests", "-q", "--junitxml", junit, "--basetemp", CACHE / "temp"]
-    command, began = [*hangdoc, *pytest, *suite.arguments], time.monotonic()
-    status = subprocess.run(command, cwd=suite.folder, stdin=subprocess.DEVNULL, capture_output=True).returncode
-    seconds, results = time.monotonic() - began, {}
-    for case in ElementTree.parse(junit).iter("testcase"):
-        detail = next(iter(case), ElementTree.Element("passed"))
-        results[f"{case.get('classname')}::{case.get('name')}"] = detail.tag, detail.text or ""
-    return seconds, status, results
+def run(suite: Suite, watched: bool, *hangdoc_options: str) -> Run:
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[-suite.cores :]))
+    with tempfile.TemporaryDirectory() as folder:
+        junit, temp = Path(folder, "junit.xml"), Path(folder, "temp")
+        hangdoc = [TOOLS / "hangdoc", "run", "--out", folder, *hangdoc_options, "--"] if watched else []
+        pytest = [PYTHON, "-m", "pytest", "tests", "-q", "--junitxml", junit, "--basetemp", temp, *suite.arguments]
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        began = time.monotonic()
+        with subprocess.Popen([*hangdoc, "taskset", "-c", cores, *pytest], cwd=suite.folder, **streams) as process:
+            process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        seconds, results = time.monotonic() - began, {}
+        for case in ElementTree.parse(junit).iter("testcase"):
+            detail = next(iter(case), ElementTree.Element("passed"))
+            results[f"{case.get('classname')}::{case.get('name')}"] = detail.tag, detail.text or ""
+    return Run(seconds, usage.ru_utime + usage.ru_stime, os.waitstatus_to_exitcode(status), results)
 
 
-def outcomes(results: dict[str, tuple[str, str]]) -> set[tuple[str, str]]:
-    return {(name, outcome) for name, (outcome, _) in results.items()}
+def compare(suite: Suite, rounds: int) -> Run:
+    """Print what hangdoc adds, and return a run without it.
+
+    A shared machine's speed changes by far more than that from one run to the next. So the two runs of a round start
+    together and take turns on the same cores, and what hangdoc adds is the time by which its run finishes later.
+    """
+    run(suite, watched=True)  # This leaves the bytecode of both.
+    alone = [run(suite, watched=False) for _ in range(3)]
+    usual = alone[0]
+    with ThreadPoolExecutor(2) as pool:
+        pairs = [tuple(pool.map(partial(run, suite), (False, True))) for _ in range(rounds)]
+    same = all((watched.status, watched.outcomes) == (usual.status, usual.outcomes) for _, watched in pairs)
+    lags = [watched.seconds - bare.seconds for bare, watched in pairs]
+    # What a run would have taken alone during a round follows from the CPU time that it needed then.
+    waits = statistics.median(each.seconds - each.cpu_seconds / suite.cores for each in alone)
+    seconds = waits + statistics.mean(bare.cpu_seconds for bare, _ in pairs) / suite.cores
+    lag, error = statistics.mean(lags), statistics.stdev(lags) / rounds**0.5
+    cpu = statistics.mean(watched.cpu_seconds - bare.cpu_seconds for bare, watched in pairs)
+    print(f"{suite.name}: {len(usual.results)} tests, {'the same results' if same else 'OTHER RESULTS'}", end="; ")
+    print(f"{seconds:.2f} s alone; later by {lag:.2f} s, or {lag / seconds:.1%} ± {error / seconds:.1%}", end="; ")
+    print(f"{cpu:.2f} s more CPU time", flush=True)
+    return usual
 
 
-def compare(suite: Suite, rounds: int) -> dict[str, tuple[str, str]]:
-    """Print the times, and return the results without hangdoc. Which of a pair goes first alternates."""
-    _, status, results = run(suite, watched=False)
-    times: dict[bool, list[float]] = {False: [], True: []}
-    same = True
-    for index in range(rounds):
-        for watched in (index % 2 == 0, index % 2 == 1):
-            seconds, own_status, own = run(suite, watched=watched)
-            times[watched].append(seconds)
-            same &= not watched or (own_status, outcomes(own)) == (status, outcomes(results))
-    bare, under = statistics.median(times[False]), statistics.median(times[True])
-    print(f"{suite.name}: {len(results)} tests, {'the same results' if same else 'OTHER RESULTS'}", end="; ")
-    print(f"{bare:.2f} s alone ({min(times[False]):.2f} to {max(times[False]):.2f})", end=", ")
-    print(f"{under:.2f} s watched ({min(times[True]):.2f} to {max(times[True]):.2f}): {under / bare - 1:+.1%}")
-    return results
-
-
-def plant(suite: Suite, usual: dict[str, tuple[str, str]]) -> None:
+def plant(suite: Suite, usual: Run) -> None:
     path = suite.folder / suite.file
     source = path.read_text()
     lines = source.splitlines(keepends=True)
@@ -97,19 +120,20 @@ def plant(suite: Suite, usual: dict[str, tuple[str, str]]) -> None:
     indent = lines[index].partition("def ")[0]
     path.write_text("".join([*lines[: index + 1], f"{indent}    {HANG}\n", *lines[index + 1 :]]))
     try:
-        _, status, results = run(suite, "--stall", "5", watched=True)
+        hung = run(suite, True, "--stall", "5")
     finally:
         path.write_text(source)
     place = f"{path.name}:{index + 2} "
-    changed = [name for name, _ in outcomes(results) - outcomes(usual)]
-    blamed = [f"{name} ({'the right' if place in results[name][1] else 'A WRONG'} line)" for name in changed]
-    print(f"  with a hang: status {status}, {len(results)} tests; changed: {', '.join(blamed)}", flush=True)
+    changed = [name for name, _ in hung.outcomes - usual.outcomes]
+    blamed = [f"{name} ({'the right' if place in hung.results[name][1] else 'A WRONG'} line)" for name in changed]
+    print(f"  with a hang: status {hung.status}, {len(hung.results)} tests; changed: {', '.join(blamed)}", flush=True)
 
 
 def main() -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed hangdoc has its bytecode.
     install()
     for suite in SUITES:
-        plant(suite, compare(suite, rounds=int(sys.argv[1]) if sys.argv[1:] else 5))
+        plant(suite, compare(suite, rounds=int(sys.argv[1]) if sys.argv[1:] else 12))
 
 
 if __name__ == "__main__":
