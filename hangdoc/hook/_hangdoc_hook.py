@@ -472,6 +472,7 @@ class _PytestFinder:
             spec.loader.exec_module(plugin)
             plugin.HOOK, sys.modules[PLUGIN] = self._hook, plugin
             config.default_plugins += (PLUGIN,)
+            _Watched(_signal, "signal", after=plugin.after_new_handler)
 
 
 class Hook:

@@ -52,10 +52,20 @@ def pytest_load_initial_conftests(early_config: "Any") -> None:
 def after_fork() -> None:
     """Take from a test's child the handlers that would seem able to wake it, though their signals go to pytest."""
     HOOK.exit.is_muted = False
-    if isinstance(getattr(getsignal(SIGURG), "__self__", None), Session):
+    if _is_own(getsignal(SIGURG)):
         set_handler(SIGURG, SIG_DFL)
     if _is_time_limit(getsignal(SIGALRM)):
         set_handler(SIGALRM, SIG_DFL)
+
+
+def after_new_handler(_: object) -> None:
+    """A test may put a handler of its own in the place of this plugin's or pytest-timeout's, and wait for that."""
+    for session in _sessions:
+        session.note_handlers()
+
+
+def _is_own(handler: object) -> bool:
+    return isinstance(getattr(handler, "__self__", None), Session)
 
 
 def _is_time_limit(handler: object) -> bool:
@@ -74,11 +84,10 @@ class Session:
         self._starters: dict[int, str] = {}
         self._failed: set[str] = set()
         self._results = array("B")
-        self._on_alarm: object = None
-        can_wake = getsignal(SIGURG) == SIG_DFL or bool(HEADER[SERIAL])
-        if can_wake:
+        if getsignal(SIGURG) == SIG_DFL or _is_own(getsignal(SIGURG)):
             set_handler(SIGURG, self._obey)
-        self._facts: dict[str, Any] = {"can_wake": can_wake}
+        self._facts: dict[str, Any] = {}
+        self.note_handlers()
         self.enter(START, "")
 
     def close(self) -> None:
@@ -93,15 +102,17 @@ class Session:
             HEADER[WAKES], self.diagnosis = 0, ""
         if len(LIVE_THREADS) != 1 or len(self._thread_ids) != 1:
             self._note_threads()
-        if getsignal(SIGALRM) is not self._on_alarm:
-            self._on_alarm = getsignal(SIGALRM)
-            self._show(has_alarm=_is_time_limit(self._on_alarm))
         if test is not None:
             text = test.encode("utf-8", "backslashreplace")
             HEADER[TEST] = id(text) + BYTES_START
             self._test, self._test_text = test, text
             # In a test pytest would catch a SystemExit, and the tests of a command raise thousands.
             HOOK.exit.is_muted = SETUP <= phase <= TEARDOWN
+
+    def note_handlers(self) -> None:
+        facts = {"can_wake": _is_own(getsignal(SIGURG)), "has_alarm": _is_time_limit(getsignal(SIGALRM))}
+        if not facts.items() <= self._facts.items():
+            self._show(**facts)
 
     def _note_threads(self) -> None:
         threads = all_threads()[:MOST_THREADS]

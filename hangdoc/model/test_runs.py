@@ -28,6 +28,8 @@ class Stage(Record, frozen=True, omit_defaults=True):
     """How many times hangdoc has failed it in this phase. A test's clean-up may hang again."""
     can_fail: bool = False
     """Whether an exception would fail this one test or file, and the run would go on."""
+    can_wake: bool = True
+    """Whether the handler for SIGURG is that of hangdoc's plugin."""
     has_alarm: bool = False
     """Whether the handler for SIGALRM is pytest-timeout's."""
     timers: tuple[int, ...] = ()

@@ -255,7 +255,9 @@ def _has_left_its_loops(process: Process) -> bool:
 
 def _in_test(process: Process, stage: Stage) -> Process:
     """Leave out the plugin's handler, and pytest-timeout's timers, which could only fail the test as hangdoc will."""
-    left_out = ("URG", "ALRM") if stage.has_alarm and stage.can_fail else ("URG",)
+    left_out = ["URG"] if stage.can_wake else []
+    if stage.has_alarm and stage.can_fail:
+        left_out.append("ALRM")
     return replace(
         process,
         stage=stage,

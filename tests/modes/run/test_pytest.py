@@ -253,6 +253,18 @@ def test_a_far_limit_of_pytest_timeout_is_not_awaited(jobs, method):
     assert line("queue") in run.failures["test_hangs_on_queue"]
 
 
+@pytest.mark.parametrize("name", ["SIGALRM", "SIGURG"])
+def test_a_tests_own_handler_may_wake_it_while_it_takes_the_place_of_a_plugins(jobs, name):
+    def send(incident):
+        assert incident["verdict"] == "stalled"
+        os.kill(incident["stage"]["pid"], signal.Signals[name])
+
+    hung = "test_hangs_after_the_handlers_are_put_back"
+    run = Run(jobs, [f"test_waits_for_a_signal[{name}]", hung], "--timeout", 1000, once_reported=send)
+
+    assert (run.status, list(run.failures)) == (1, [hung]), run.output
+
+
 def test_a_test_that_may_yet_be_woken_is_reported_and_fails_only_by_kill_after(jobs):
     run = Run(jobs, ["test_hangs_beside_a_server", "test_last"], options=["--kill-after", 12])
 

@@ -7,6 +7,7 @@ import ctypes
 import http.server
 import multiprocessing
 import queue
+import signal
 import threading
 import time
 import unittest
@@ -138,6 +139,21 @@ def test_slowly_waits_for_its_child():
     child.start()
     child.join()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("name", ["SIGALRM", "SIGURG"])
+def test_waits_for_a_signal(name):
+    batches = queue.SimpleQueue()
+    before = signal.signal(signal.Signals[name], lambda *_: batches.put(1))
+    assert take_batch(batches) == 1
+    signal.signal(signal.Signals[name], before)
+
+
+def test_hangs_after_the_handlers_are_put_back():
+    for number in (signal.SIGALRM, signal.SIGURG):
+        before = signal.signal(number, lambda *_: 1 / 0)
+        signal.signal(number, before)
+    take_batch(queue.Queue())
 
 
 def test_slowly_computes():
