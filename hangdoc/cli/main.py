@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from hangdoc import __version__
 from hangdoc.cli.examples import EXAMPLES
@@ -29,6 +30,14 @@ FAILURE, BAD_USAGE, RUN_FAILURE = 1, 2, 125
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # Each new option makes a formatter. Without a width that would import shutil, which delays every job.
+        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=80), **options)
+
+    def format_help(self) -> str:
+        self.formatter_class = ExamplesAsWritten
+        return super().format_help()
+
     def error(self, message: str) -> NoReturn:
         # Under `run`, the low statuses are the job's.
         status = RUN_FAILURE if self.prog.endswith(" run") else BAD_USAGE
@@ -61,7 +70,7 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
             module = import_module(f"hangdoc.cli.{name.replace('-', '_')}")
             command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
             examples = "".join(f"\n  {line}\n      {does}" for line, does in EXAMPLES[name].items())
-            command.epilog, command.formatter_class = f"examples:{examples}", ExamplesAsWritten
+            command.epilog = f"examples:{examples}"
             command.set_defaults(execute=module.execute, parser=command)
             module.configure(command)
     return parser

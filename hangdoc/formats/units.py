@@ -3,10 +3,9 @@
 import re
 
 _PREFIXES = "KMGTPE"
-_SIZE = re.compile(
+_SIZE = (
     r"(?P<number>(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,40})(?:\.\d{0,20})?(?:e\+?\d\d?)?) ?"
-    r"(?:(?P<prefix>[KMGTPE])i?)?(?:B|bytes?)?",
-    re.IGNORECASE | re.ASCII,
+    r"(?:(?P<prefix>[KMGTPE])i?)?(?:B|bytes?)?"
 )
 
 
@@ -17,7 +16,7 @@ def parse_size(text: str) -> int:
     """
     from fractions import Fraction  # Slow to import, and `run` starts without it.
 
-    match = _SIZE.fullmatch(text.strip())
+    match = re.fullmatch(_SIZE, text.strip(), re.IGNORECASE | re.ASCII)
     if not match:
         raise ValueError(f"{text!r} is not a size such as 512M or 4GiB")
     power = _PREFIXES.index(match["prefix"].upper()) + 1 if match["prefix"] else 0

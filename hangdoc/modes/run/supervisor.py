@@ -7,11 +7,10 @@ import os
 import resource
 import signal
 import socket
-import threading
 from contextlib import suppress
 from typing import NoReturn
 
-from hangdoc.linux import access, ancestor, procfs
+from hangdoc.linux import access, procfs
 from hangdoc.linux.process_names import SUPERVISOR_NAME
 from hangdoc.linux.system_calls import PR_SET_CHILD_SUBREAPER, PR_SET_NAME, memory_file, prctl
 from hangdoc.modes import launch
@@ -67,6 +66,10 @@ class Supervisor:
         if recording is not None:
             os.close(recording)
         if reader:
+            import threading
+
+            from hangdoc.linux import ancestor
+
             threading.Thread(target=ancestor.serve, args=(reader,), daemon=True).start()
         self._forwarder = Forwarder(self._job)
         self._asked_to_stop = self._signalled = self._interrupted = False
