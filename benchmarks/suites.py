@@ -91,19 +91,19 @@ def run(suite: Suite, watched: bool, *hangdoc_options: str) -> Run:
 def compare(suite: Suite, rounds: int) -> Run:
     """Print what hangdoc adds, and return a run without it.
 
-    A shared machine's speed changes by far more than that from one run to the next. So the two runs of a round start
+    A shared machine's speed changes by far more than that from one run to the next. So in each round two runs start
     together and take turns on the same cores, and what hangdoc adds is the time by which its run finishes later.
+    Sharing cores slows both, so that is set against a third run, which has them to itself.
     """
     run(suite, watched=True)  # This leaves the bytecode of both.
-    alone = [run(suite, watched=False) for _ in range(3)]
-    usual = alone[0]
+    alone, pairs = [], []
     with ThreadPoolExecutor(2) as pool:
-        pairs = [tuple(pool.map(partial(run, suite), (False, True))) for _ in range(rounds)]
+        for _ in range(rounds):
+            alone.append(run(suite, watched=False))
+            pairs.append(tuple(pool.map(partial(run, suite), (False, True))))
+    usual, seconds = alone[0], statistics.mean(each.seconds for each in alone)
     same = all((watched.status, watched.outcomes) == (usual.status, usual.outcomes) for _, watched in pairs)
     lags = [watched.seconds - bare.seconds for bare, watched in pairs]
-    # What a run would have taken alone during a round follows from the CPU time that it needed then.
-    waits = statistics.median(each.seconds - each.cpu_seconds / suite.cores for each in alone)
-    seconds = waits + statistics.mean(bare.cpu_seconds for bare, _ in pairs) / suite.cores
     lag, error = statistics.mean(lags), statistics.stdev(lags) / rounds**0.5
     cpu = statistics.mean(watched.cpu_seconds - bare.cpu_seconds for bare, watched in pairs)
     print(f"{suite.name}: {len(usual.results)} tests, {'the same results' if same else 'OTHER RESULTS'}", end="; ")
