@@ -109,6 +109,10 @@ def compare(suite: Suite, rounds: int) -> Run:
     print(f"{suite.name}: {len(usual.results)} tests, {'the same results' if same else 'OTHER RESULTS'}", end="; ")
     print(f"{seconds:.2f} s alone; later by {lag:.2f} s, or {lag / seconds:.1%} ± {error / seconds:.1%}", end="; ")
     print(f"{cpu:.2f} s more CPU time", flush=True)
+    runs = [("alone", each) for each in alone] + [("unwatched", bare) for bare, _ in pairs]
+    for kind, each in runs + [("watched", watched) for _, watched in pairs]:
+        for name, outcome in each.outcomes - usual.outcomes:
+            print(f"  in one run, {kind}: {name}: {outcome}\n{each.results[name][1]}", flush=True)
     return usual
 
 
