@@ -317,9 +317,9 @@ def _note_remains(notes: "list[Any]", name: str, traceback: "TracebackType | Non
     del notes[:-MOST_DEAD_THREADS]
 
 
-def _note_failed_task(error: BaseException) -> None:
+def _note_failed_task(error: BaseException, traceback: "TracebackType | None") -> None:
     """Add to FAILED_TASKS, unless a task has failed in the same place within the last second."""
-    traceback = error.__traceback__ and error.__traceback__.tb_next  # The first frame is the pool's own.
+    traceback = traceback and traceback.tb_next  # The first frame is the pool's own.
     frames, now = _raised_at(traceback), monotonic()
     place = (type(error).__name__, *frames[:1])
     if now - _failed_at.get(place, -1.0) < 1:
@@ -336,32 +336,41 @@ def _note_failed_task(error: BaseException) -> None:
 
 
 def _watch_pools() -> None:
-    """Arrange to hear of the errors that the pools which are loaded by now keep in a future or a result."""
+    """Arrange to hear of the errors that the pools which are loaded by now keep in a future or a result.
+
+    An error is delivered before it is noted, since a delay would let the job's other threads overtake it. Its traceback
+    is taken first, as that grows when they raise it.
+    """
     future = getattr(sys.modules.get("concurrent.futures._base"), "Future", None)
     result = getattr(sys.modules.get("multiprocessing.pool"), "ApplyResult", None)
     if future and "set_exception" not in _watched_methods:
         set_exception = future.set_exception
 
         def watched_set_exception(self: "Any", exception: "Any") -> "Any":
-            quietly(_future_failed, (exception,))
-            return set_exception(self, exception)
+            traceback = getattr(exception, "__traceback__", None)
+            answer = set_exception(self, exception)
+            quietly(_future_failed, (exception, traceback))
+            return answer
 
         _replace_method(future, set_exception, watched_set_exception)
     if result and "_set" not in _watched_methods:
         set_result = result._set
 
         def watched_set(self: "Any", i: "Any", obj: "Any") -> "Any":
-            if not obj[0]:
-                quietly(_note_failed_task, (obj[1],))
-            return set_result(self, i, obj)
+            if obj[0]:
+                return set_result(self, i, obj)
+            traceback = getattr(obj[1], "__traceback__", None)
+            answer = set_result(self, i, obj)
+            quietly(_note_failed_task, (obj[1], traceback))
+            return answer
 
         _replace_method(result, set_result, watched_set)
 
 
-def _future_failed(error: BaseException) -> None:
+def _future_failed(error: BaseException, traceback: "TracebackType | None") -> None:
     # Code that fails a future of its own has seen the error.
     if "/concurrent/futures/" in _callers()[0].f_code.co_filename:
-        _note_failed_task(error)
+        _note_failed_task(error, traceback)
 
 
 def _replace_method(owner: type, original: "Any", watched: "Any") -> None:

@@ -245,3 +245,33 @@ def test_a_pool_whose_tasks_fail_behaves_as_before(job):
         print(alive(), inspect.signature(Future.set_exception), Future.set_exception.__qualname__)
     """)
     assert (outcome.status, outcome.output.splitlines()[1][:4]) == (0, "None")
+
+
+def test_a_failed_tasks_error_is_delivered_before_it_is_noted_without_the_frames_that_raise_it_again(version, tmp_path):
+    source = """if True:
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+        from multiprocessing.pool import ThreadPool
+        noted, is_ready = sys.modules["_hangdoc_hook"].FAILED_TASKS, threading.Event()
+        def first():
+            is_ready.wait()
+            raise ValueError
+        def second():
+            raise KeyError
+        def collect(future):
+            try:
+                future.result()
+            except ValueError:
+                print(len(noted))
+        with ThreadPoolExecutor(1) as executor:
+            executor.submit(first).add_done_callback(collect)
+            is_ready.set()
+        pool = ThreadPool(1)
+        pool.apply_async(second, error_callback=lambda _: print(len(noted)))
+        pool.close()
+        pool.join()
+        print(*(code.co_name for _, frames, _ in noted for code, _ in frames if code.co_filename == "<string>"))
+    """
+    outcome = execute([python(version), "-c", source], tmp_path)
+
+    assert outcome.output.split() == (["0", "0"] if version in ("3.6", "3.7") else ["0", "1", "first", "second"])
