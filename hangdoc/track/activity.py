@@ -112,14 +112,14 @@ class ProcessActivity:
         figures = (past.spinning, blocked_for, in_driver, chatter_for, age(past.arrived), rests_here, age(past.read))
         return Activity(age(past.ran), age(past.computed), moved, *figures)
 
-    def note_rest(self, busy_at: float | None) -> None:
-        """Remember where the threads are, since the server has nothing in hand. It last had at `busy_at`.
+    def note_rest(self, idle_at: float, busy_at: float | None) -> None:
+        """Remember where threads have been since `idle_at`. The server had nothing in hand then, and has nothing now.
 
-        One that has not moved since then may be stuck on a request whose client has given up.
+        It last had work at `busy_at`. One that has not moved since may be stuck on a request whose client has given up.
         """
         for past in self.threads.values():
             since = past.steady_since if past.wait.kind == "running" else past.arrived or 0.0
-            is_settled = since is not None and since < self._timeline.now
+            is_settled = since is not None and since <= idle_at
             if is_settled and (busy_at is None or past.progressed > busy_at):
                 earlier = past.resting_places if len(past.resting_places) < MOST_RESTING_PLACES else frozenset()
                 past.resting_places = earlier | past.steady_in

@@ -116,8 +116,8 @@ class TrackedProcess:
             if thread.tid and thread.tid in native.stacks
         }
 
-    def note_rest(self, busy_at: float | None) -> None:
-        self._activity.note_rest(busy_at)
+    def note_rest(self, idle_at: float, busy_at: float | None) -> None:
+        self._activity.note_rest(idle_at, busy_at)
 
     def note_woken(self) -> None:
         if past := self._activity.threads.get(self.pid):

@@ -66,6 +66,7 @@ class Tracker:
         self._end: JobEnd | None = None
         self._leftovers: tuple[Leftover, ...] = ()
         self._busy_at: float | None = None
+        self._idle_at: float | None = None
 
     def add(self, seen: Observation) -> None:
         match seen:
@@ -120,12 +121,17 @@ class Tracker:
         return failed
 
     def note_work_in_hand(self, has_any: bool) -> None:
-        """Learn where a server's threads rest, from a look that is known to show work in hand, or none."""
+        """Learn where a server's threads rest, from a look that is known to show work in hand, or none.
+
+        It takes two looks with none, since a request may arrive in the middle of one and move a thread from its rest.
+        """
         if has_any:
             self._busy_at = self.timeline.now
-        else:
+            return
+        earlier, self._idle_at = self._idle_at, self._last_look_at
+        if earlier is not None and earlier != self._idle_at:
             for process in self.processes.values():
-                process.note_rest(self._busy_at)
+                process.note_rest(earlier, self._busy_at)
 
     def overdue_steps(self) -> set[tuple[int, int]]:
         """Return the PID and the number of each step that is overdue."""

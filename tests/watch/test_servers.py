@@ -96,6 +96,18 @@ def test_a_long_request_or_a_long_queue_gets_no_report(served, server, work):
     assert_left_alone(served)
 
 
+@HEAVY
+@pytest.mark.parametrize("work", ["long", "asleep"])
+@pytest.mark.parametrize("engine", ["blocking_core", "spinning_core"])
+def test_a_long_request_gets_no_report_once_the_resting_places_are_known(served, engine, work):
+    served.environment["QUIET_SECONDS"] = "25"  # It takes several looks to find out that a thread spins.
+    served.serve("fastapi", engine, python=python_for("fastapi"), options=(*WATCHED, "-v")).await_looks(4)
+    requests = [served.send(work), *(served.send("hello") for _ in range(11))]
+
+    assert all(map(is_answered, requests)) and "verdict: stalled" not in served.job.output, served.job.output
+    assert_left_alone(served)
+
+
 @pytest.mark.parametrize(
     "server",
     [
@@ -112,8 +124,7 @@ def test_long_polls_streams_keep_alives_and_slow_clients_get_no_report(served, s
         websocket = served.send("socket", UPGRADE)
         assert b" 101 " in websocket.recv(4096)
         websocket.sendall(ONE_MESSAGE)
-    looks = served.job.output.count("verdict:")
-    until(lambda: served.job.output.count("verdict:") >= looks + 8 or served.job.poll() is not None, "eight looks")
+    served.await_looks(8)
     upload.sendall(b"b")
 
     assert served.get("tell") and all(map(is_answered, [*waiting, upload]))
@@ -142,8 +153,7 @@ def test_one_stuck_request_is_reported_and_the_server_goes_on_serving(served):
     served.serve("standard", options=(*WATCHED, "-v")).probe()
     served.send("silent")
     report = until(lambda: reports(served.jobs), "a report")[0]
-    looks = served.job.output.count("verdict:")
-    until(lambda: served.job.output.count("verdict:") >= looks + 4 or served.job.poll() is not None, "four looks")
+    served.await_looks(4)
 
     assert (report["rule"], line_of("silent") in blamed(report), served.get("hello")) == ("side-request", True, True)
 

@@ -15,6 +15,7 @@ OUTSIDE, WAITING = (Channel("socket", outside=True),), Clients(37, unanswered=37
 AWAY, AT_REST = Activity(rests_here=False), Activity(rests_here=True)
 ON_THE_STORE = thread(20, "read", "./model.py:88:execute", channels=OUTSIDE)
 SPINNING = Activity(0, 0, spinning=True)
+SPINS_AWAY = thread(20, "running", activity=replace(SPINNING, rests_here=False))
 
 
 def request(*inner, entry=ASGI, **facts):
@@ -50,9 +51,10 @@ COLLECTIVE = thread(20, "futex", "./model.py:88:execute")
         (server(COLLECTIVE), server(COLLECTIVE, clients=replace(WAITING, served=5))),
         (server(COLLECTIVE, **ON_A_CARD, gpu=Gpu(False, 100)), server(COLLECTIVE, **ON_A_CARD, gpu=Gpu(True))),
         (server(ON_THE_STORE, **ON_A_CARD), server(COLLECTIVE, **ON_A_CARD)),
+        (server(SPINS_AWAY), server(thread(20, "running", activity=SPINNING))),
         (
-            server(thread(20, "running", activity=replace(SPINNING, rests_here=False))),
-            server(thread(20, "running", activity=SPINNING)),
+            server(SPINS_AWAY, process(thread(30, "sleep", "./model.py:88:execute", activity=AT_REST), ppid=20)),
+            server(SPINS_AWAY, process(thread(30, "sleep", "./model.py:88:execute", activity=AWAY), ppid=20)),
         ),
         (
             server(thread(20, "sleep", timed=True, activity=replace(TICKING, read=1))),
@@ -75,6 +77,7 @@ COLLECTIVE = thread(20, "futex", "./model.py:88:execute")
         "its GPU is busy",
         "it may wait for a GPU that cannot be read",
         "it may spin when it is idle",
+        "it spins while its worker sleeps through a request",
         "it sleeps through one long request",
         "its worker died long ago",
     ],

@@ -16,6 +16,7 @@ from hangdoc.model.snapshot import Clients
 LONGEST_GAP = 1.5
 """A server's looks are at most this many times `--stall` apart, so that a jam is reported within twice that."""
 DEATHS = ("death", "thread-exception", "task-exception")
+MAY_AWAIT_RESULTS = (Posture.LISTENS, Posture.AWAITS_OTHERS, Posture.SPINS)
 
 
 class Held(NamedTuple):
@@ -58,7 +59,7 @@ class Holdups:
                 each for each in found if each.posture >= Posture.AWAITS_OUTSIDE and self._surely_serves(each.node)
             ]
         elif self._activity.results_may_come:
-            found = [each for each in found if each.posture not in (Posture.LISTENS, Posture.AWAITS_OTHERS)]
+            found = [each for each in found if each.posture not in MAY_AWAIT_RESULTS]
         if not found:
             return None
         held = max(found, key=self._nearness_to_cause)
