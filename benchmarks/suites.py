@@ -1,6 +1,6 @@
 """The test suites of three real projects under `hangdoc run`: their results, their times, and a planted hang.
 
-python benchmarks/suites.py [ROUNDS]       It installs them first. About 20 minutes, on a quiet machine of two cores.
+python benchmarks/suites.py [ROUNDS]       It installs them first. About 15 minutes, on a quiet machine of two cores.
 """
 
 import os
