@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pexpect
 import pytest
@@ -164,7 +165,8 @@ class TestTerminal:
         )
         yield shell
         for stat in procfs.tree([shell.pid])[1:]:
-            os.kill(stat.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):  # The end of one may have ended the next.
+                os.kill(stat.pid, signal.SIGKILL)
         shell.close(force=True)
 
     def test_the_job_sees_a_terminal_and_its_bytes_are_unchanged(self, shell):
