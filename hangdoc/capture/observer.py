@@ -51,6 +51,7 @@ from hangdoc.model.look import (
     Woken,
 )
 from hangdoc.model.memory import Listing
+from hangdoc.model.programs import names_python
 
 MOST_ENVIRONMENTS = 16
 MOST_PROCESSES = 1000
@@ -290,7 +291,7 @@ class Observer:
             if zombie.identity not in self._zombies:
                 with suppress(ValueError):
                     status = os.waitstatus_to_exitcode(zombie.wait_status)
-                    is_python = zombie.flags & procfs.FORKED_WITHOUT_EXEC or zombie.name.startswith("python")
+                    is_python = zombie.flags & procfs.FORKED_WITHOUT_EXEC or names_python(zombie.name)
                     death = HookRecord(
                         "death", zombie.pid, status=status, parent=zombie.ppid, other_program=not is_python
                     )

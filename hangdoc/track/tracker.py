@@ -28,6 +28,7 @@ from hangdoc.model.look import (
     TaskLook,
     Woken,
 )
+from hangdoc.model.programs import names_python
 from hangdoc.model.snapshot import Card, Process, Snapshot
 from hangdoc.track.causes import TrackedCauses
 from hangdoc.track.events import History
@@ -244,7 +245,7 @@ class Tracker:
             # Until a look has shown it, only its name tells.
             parent = self.processes.get(new.ppid)
             is_copy = parent is not None and parent.seen.name == new.name
-            self.history.note_program(new.pid, is_copy or new.name.startswith("python"))
+            self.history.note_program(new.pid, is_copy or names_python(new.name))
         for listing in changes.listings:
             self.history.note_listing(listing)
         self._has_new_failure |= changes.failure_logged
