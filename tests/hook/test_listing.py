@@ -8,7 +8,6 @@ import pytest
 
 from hangdoc.parse.oom.log import OomLog
 from tests.hook.outcomes import unchanged
-from tests.support.jobs import until
 from tests.support.pythons import VERSIONS, python
 from tests.support.watching import UNTIL_TOLD, environment_with, run_python, run_to_end, status
 
@@ -163,8 +162,7 @@ def test_lost_thread_of_a_job_that_goes_on_is_told_once(jobs):
         thread.join()
     """
     job = run_python(jobs, textwrap.dedent(source) + UNTIL_TOLD, "--stall", "0.5", "-v").says("died for lack of memory")
-    looks = job.output.count("verdict:")
-    until(lambda: job.output.count("verdict:") > looks + 2, "further looks")
+    job.await_looks(3)
     (jobs.folder / "done").touch()
 
     assert status(job) == 0

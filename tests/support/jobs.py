@@ -52,6 +52,17 @@ class Job(subprocess.Popen):
         until(printed, f"{markers} in {self.log}")
         return self
 
+    def await_looks(self, count, verdict=""):
+        """Wait for so many more looks, which show under `-v`. The job must outlast them."""
+        marker = f"verdict: {verdict}"
+        wanted = self.output.count(marker) + count
+
+        def looked():
+            assert self.poll() is None, f"exit status {self.returncode} within {count} looks:\n{self.output[-4000:]}"
+            return self.output.count(marker) >= wanted
+
+        until(looked, f"{count} looks in {self.log}")
+
     def end(self):
         """Kill its tree, and whatever has left the tree but not its session."""
         members = {stat.pid for stat in procfs.tree([self.pid])} if self.poll() is None else set()

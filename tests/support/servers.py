@@ -48,11 +48,6 @@ class Served(ExitStack):
         assert self.get("hello")
         return self
 
-    def await_looks(self, count):
-        """Wait for so many more looks, which show under `-v`, or for the job's end."""
-        wanted = self.job.output.count("verdict:") + count
-        until(lambda: self.job.output.count("verdict:") >= wanted or self.job.poll() is not None, f"{count} looks")
-
     def listens(self):
         with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", self.port)):
             return True

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.support.jobs import HANGDOC, until
+from tests.support.jobs import HANGDOC
 from tests.support.pythons import VERSIONS, python
 from tests.support.watching import attach, hangdoc, reports, run, run_python, status, whole_text
 
@@ -121,8 +121,7 @@ def test_reach_is_read_once_for_a_long_wait_of_a_healthy_job(jobs):
         results.get()
     """
     job = run_python(jobs, source, "--stall", "1", "-vv").says("reading reach")
-    looks = job.output.count("verdict: working")
-    until(lambda: job.output.count("verdict: working") > looks + 4, "more looks")
+    job.await_looks(5, "working")
     (jobs.folder / "done").touch()
 
     assert (status(job), job.output.count("reading reach"), reports(jobs)) == (0, 1, [])

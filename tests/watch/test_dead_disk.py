@@ -92,7 +92,7 @@ def test_run_ends_a_hung_job(disk, words, variables, says):
 def test_a_progress_file_that_does_not_answer_shows_no_lack_of_progress(jobs, disk):
     disk.stop()
     job = disk.run(WORKS_UNTIL_TOLD, "--progress-file", "disk/step", "--kill-after", "1", "-v")
-    until(lambda: job.poll() is not None or job.output.count("verdict: working") > 5, "several looks")
+    job.await_looks(6, "working")
     tell(jobs)
 
     assert (status(job), reports(jobs)) == (0, [])

@@ -106,7 +106,7 @@ def test_a_loop_that_spins_in_a_new_call_at_each_step_is_working(jobs, start):
 def test_a_slowdown_on_a_card_that_is_too_hot_is_put_down_to_that(jobs, start):
     source = "for step in range(10**6):\n    time.sleep(0.2 if os.path.exists('hot') else 0.02)"
     job = start(source, True, "-v", flags="hot")
-    until(lambda: job.output.count("verdict:") >= 5, "the looks by which its usual pace is known")
+    job.await_looks(5)  # By then its usual pace is known.
     (jobs.folder / "hot").touch()
 
     (report,) = until(lambda: reports(jobs), "a report")

@@ -143,8 +143,7 @@ def test_an_oom_report_names_who_else_holds_the_card_and_what_the_leftovers_hold
     stand_in.show(
         card(User(elsewhere)), card(User(root), User(worker, memory=2 << 30), User(neighbour, memory=9 << 30))
     )
-    looks = job.output.count("verdict:")
-    until(lambda: job.output.count("verdict:") > looks + 1, "a whole look")
+    job.await_looks(2)  # The first may have begun before that.
     (jobs.folder / "go").touch()
     job.says("Report:")
     stand_in.show(card(User(elsewhere)), card(User(neighbour, memory=9 << 30)))

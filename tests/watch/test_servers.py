@@ -101,7 +101,7 @@ def test_a_long_request_or_a_long_queue_gets_no_report(served, server, work):
 @pytest.mark.parametrize("engine", ["blocking_core", "spinning_core"])
 def test_a_long_request_gets_no_report_once_the_resting_places_are_known(served, engine, work):
     served.environment["QUIET_SECONDS"] = "25"  # It takes several looks to find out that a thread spins.
-    served.serve("fastapi", engine, python=python_for("fastapi"), options=(*WATCHED, "-v")).await_looks(4)
+    served.serve("fastapi", engine, python=python_for("fastapi"), options=(*WATCHED, "-v")).job.await_looks(4)
     requests = [served.send(work), *(served.send("hello") for _ in range(11))]
 
     assert all(map(is_answered, requests)) and "verdict: stalled" not in served.job.output, served.job.output
@@ -124,7 +124,7 @@ def test_long_polls_streams_keep_alives_and_slow_clients_get_no_report(served, s
         websocket = served.send("socket", UPGRADE)
         assert b" 101 " in websocket.recv(4096)
         websocket.sendall(ONE_MESSAGE)
-    served.await_looks(8)
+    served.job.await_looks(8)
     upload.sendall(b"b")
 
     assert served.get("tell") and all(map(is_answered, [*waiting, upload]))
@@ -153,7 +153,7 @@ def test_one_stuck_request_is_reported_and_the_server_goes_on_serving(served):
     served.serve("standard", options=(*WATCHED, "-v")).probe()
     served.send("silent")
     report = until(lambda: reports(served.jobs), "a report")[0]
-    served.await_looks(4)
+    served.job.await_looks(4)
 
     assert (report["rule"], line_of("silent") in blamed(report), served.get("hello")) == ("side-request", True, True)
 

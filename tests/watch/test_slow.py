@@ -79,7 +79,7 @@ def first_report(jobs, job):
 
 def slow_down_once_watched(jobs, job):
     """The job must run under `-v`. By its fifth look, the usual time of its steps is known."""
-    until(lambda: job.output.count("verdict:") >= 5, "some looks")
+    job.await_looks(5)
     (jobs.folder / "slow").touch()
     return job
 
@@ -95,7 +95,7 @@ def test_a_slowdown_is_told_once_is_not_ended_replays_and_hides_no_hang(jobs, ho
     job = slow_down_once_watched(jobs, run_python(jobs, SLOWS_DOWN, *options))
     report = first_report(jobs, job)
     replayed = json.loads(hangdoc(jobs, "analyze", "--format", "json", "looks").stdout)
-    until(lambda: job.output.count("verdict: slow") > 3, "more looks")
+    job.await_looks(3, "slow")
     page = next(jobs.folder.rglob("report.html")).read_text()
     (jobs.folder / "hang").touch()
 
