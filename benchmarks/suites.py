@@ -1,6 +1,6 @@
 """The test suites of three real projects under `hangdoc run`: their results, their times, and a planted hang.
 
-python benchmarks/suites.py [ROUNDS]       It installs them first. About 15 minutes, on a quiet machine of two cores.
+python benchmarks/suites.py [ROUNDS]       It installs them first. About 40 minutes, on a quiet machine of two cores.
 """
 
 import os
@@ -31,6 +31,8 @@ class Suite(NamedTuple):
     file: str
     test: str
     """The hang is planted as the first line of this test, in that file."""
+    rounds: int
+    """A suite whose time varies more needs more, for its mean to be known to well under a percent."""
     cores: int = 1
 
     @property
@@ -52,9 +54,9 @@ class Run(NamedTuple):
 
 
 SUITES = (
-    Suite("click", "8.5.1", ("-p", "no:asyncio"), "tests/test_basic.py", "test_repr"),
-    Suite("filelock", "3.20.0", (), "tests/test_filelock.py", "test_lock_mode_soft"),
-    Suite("more_itertools", "11.2.1", ("-n", "2"), "tests/test_recipes.py", "test_simple_take", cores=2),
+    Suite("click", "8.5.1", ("-p", "no:asyncio"), "tests/test_basic.py", "test_repr", rounds=12),
+    Suite("filelock", "3.20.0", (), "tests/test_filelock.py", "test_lock_mode_soft", rounds=60),
+    Suite("more_itertools", "11.2.1", ("-n", "2"), "tests/test_recipes.py", "test_simple_take", rounds=24, cores=2),
 )
 
 
@@ -137,7 +139,7 @@ def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed hangdoc has its bytecode.
     install()
     for suite in SUITES:
-        plant(suite, compare(suite, rounds=int(sys.argv[1]) if sys.argv[1:] else 12))
+        plant(suite, compare(suite, rounds=int(sys.argv[1]) if sys.argv[1:] else suite.rounds))
 
 
 if __name__ == "__main__":
