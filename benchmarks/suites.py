@@ -78,9 +78,11 @@ def run(suite: Suite, watched: bool, *hangdoc_options: str) -> Run:
         junit, temp = Path(folder, "junit.xml"), Path(folder, "temp")
         hangdoc = [TOOLS / "hangdoc", "run", "--out", folder, *hangdoc_options, "--"] if watched else []
         pytest = [PYTHON, "-m", "pytest", "tests", "-q", "--junitxml", junit, "--basetemp", temp, *suite.arguments]
+        # The kernel shares a core evenly between sessions. Within one, a test with many threads starves the other run.
+        placed = ["setsid", "--wait", "taskset", "-c", cores]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         began = time.monotonic()
-        with subprocess.Popen([*hangdoc, "taskset", "-c", cores, *pytest], cwd=suite.folder, **streams) as process:
+        with subprocess.Popen([*hangdoc, *placed, *pytest], cwd=suite.folder, **streams) as process:
             process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         seconds, results = time.monotonic() - began, {}
