@@ -4,6 +4,7 @@ One is a process that is exiting on the error. The other is a main thread that h
 since before the failure.
 """
 
+import os
 import re
 
 from hangdoc.diagnose.threads.job import Job, Node
@@ -45,7 +46,7 @@ def _has_left_its_script(job: Job, main: Node) -> bool:
     if main.process.blind:
         return any(event.kind in ("exception", "shutdown") for event in job.events(main.pid))
     # A program that embeds Python goes on after an uncaught exception.
-    plain = any(map(names_python, main.process.command[:1]))
+    plain = any(names_python(os.path.basename(word)) for word in main.process.command[:1])
     return plain and not (main.stack.outermost and main.stack.outermost.function in SCRIPT)
 
 
