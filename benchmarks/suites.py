@@ -32,7 +32,7 @@ class Suite(NamedTuple):
     test: str
     """The hang is planted as the first line of this test, in that file."""
     rounds: int
-    """A suite whose time varies more needs more, for its mean to be known to well under a percent."""
+    """A suite whose time varies more gets more."""
     cores: int = 1
 
     @property
